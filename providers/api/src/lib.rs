@@ -1,0 +1,31 @@
+//! The vocabulary that the engine and every provider share, and the traits that join them.
+//!
+//! Nothing here knows a particular database or file format.
+
+mod column;
+mod commit;
+mod cursor;
+mod destination;
+mod dialect;
+mod error;
+mod name;
+pub mod number;
+mod provider;
+mod secret;
+pub mod settings;
+mod source;
+pub mod stream;
+pub mod temporal;
+mod types;
+
+pub use column::*;
+pub use commit::*;
+pub use cursor::*;
+pub use destination::*;
+pub use dialect::*;
+pub use error::*;
+pub use name::*;
+pub use provider::*;
+pub use secret::*;
+pub use source::*;
+pub use types::*;

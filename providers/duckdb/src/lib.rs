@@ -1,0 +1,14 @@
+//! DuckDB as a destination, embedded.
+
+mod catalog;
+mod connection;
+mod database;
+mod driver;
+mod session;
+mod syntax;
+
+use sqlload_api::ConnectionKind;
+use sqlload_sql::Sql;
+
+pub const CONNECTION: ConnectionKind =
+    ConnectionKind { name: "duckdb", dialect: Some(&Sql(&syntax::DuckDb)), configure: connection::configure };

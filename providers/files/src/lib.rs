@@ -1,0 +1,79 @@
+//! Files as a source: one table, of which each file is read once.
+
+mod columns;
+mod parquet_rows;
+mod read;
+mod select;
+mod settings;
+mod text_rows;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use sqlload_api::settings::Section;
+use sqlload_api::stream::Sink;
+use sqlload_api::{
+    Connection, Discovery, Extent, FileSummary, Query, Read, Result, Scope, Source, SourceCapabilities, SourceKind,
+    Survey, Wanted,
+};
+use tokio::task::spawn_blocking;
+
+use crate::columns::Depth;
+use crate::settings::Settings;
+
+pub const SOURCE: SourceKind = SourceKind {
+    name: "files",
+    connection_kinds: &["filesystem"],
+    needs_connection: false,
+    capabilities: SourceCapabilities { is_database: false, default_schema: "", family: None },
+    configure,
+};
+
+fn configure(section: &mut Section, connection: Option<Arc<dyn Connection>>) -> Option<Arc<dyn Source>> {
+    Some(Arc::new(Files(Arc::new(Settings::read(section, connection)?))))
+}
+
+struct Files(Arc<Settings>);
+
+#[async_trait]
+impl Source for Files {
+    async fn discover(&self, _: &Wanted<'_>, _: &[Query]) -> Result<Discovery> {
+        Ok(Discovery::default())
+    }
+
+    async fn survey(&self, surveys: &[Survey]) -> Result<Vec<Result<Extent>>> {
+        let mut extents = Vec::new();
+        for survey in surveys {
+            let (settings, scope) = (self.0.clone(), survey.scope.clone());
+            extents.push(
+                spawn_blocking(move || extent(&settings, &scope)).await.unwrap_or_else(|cause| Err(cause.into())),
+            );
+        }
+        Ok(extents)
+    }
+
+    async fn read(&self, read: Read, sink: Sink) -> Result<()> {
+        let settings = self.0.clone();
+        spawn_blocking(move || read::read(&settings, &read, &sink)).await?
+    }
+}
+
+fn extent(settings: &Settings, scope: &Scope) -> Result<Extent> {
+    let selection = select::select(settings, scope)?;
+    let files = selection.first_commit();
+    let found = columns::find(settings, selection.format, scope, files, Depth::Sample)?;
+    let bytes = |files: &[sqlload_store::StoredFile]| files.iter().map(|file| file.size).sum::<u64>() as f64;
+    Ok(Extent {
+        estimated_rows: Some((found.rows_per_byte * bytes(&selection.pending)).round() as u64),
+        bounds: None,
+        columns: Some(found.columns),
+        direct: found.direct,
+        files: Some(FileSummary {
+            pending: selection.pending.len(),
+            changed: selection.changed,
+            present: selection.present,
+        }),
+        notes: found.notes,
+        warnings: selection.warnings,
+    })
+}

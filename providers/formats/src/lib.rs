@@ -1,0 +1,26 @@
+//! Reads the file formats. Nothing here knows tables, plans or where a file is kept.
+
+pub mod csv;
+pub mod json;
+pub mod parquet;
+mod text;
+
+use sqlload_api::Result;
+use sqlload_records::Cell;
+
+/// A file whose values have no declared types.
+pub trait RecordReader {
+    /// Gives each cell of the next record to `visitor`, and returns the record's line. `None` at the end.
+    fn next_record(&mut self, visitor: &mut impl Visitor) -> Result<Option<u64>>;
+
+    /// The names met so far. A cell's `column` is its place here.
+    fn names(&self) -> &[String];
+
+    /// How far into the file's text the records so far reach.
+    fn bytes_read(&self) -> u64;
+}
+
+pub trait Visitor {
+    /// Called at most once for each column of a record. `names` is [`RecordReader::names`].
+    fn cell(&mut self, column: usize, names: &[String], cell: Cell);
+}

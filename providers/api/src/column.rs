@@ -1,0 +1,105 @@
+//! Columns as a source finds them, and as they travel to the destination.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::Schema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, Type};
+
+pub const LOAD_ID: &str = "_sqlload_load_id";
+pub const LOADED_AT: &str = "_sqlload_loaded_at";
+pub const SOURCE_FILE: &str = "_sqlload_source_file";
+pub const SOURCE_VERSION: &str = "_sqlload_source_version";
+pub const SOURCE_ROW: &str = "_sqlload_source_row";
+
+/// The columns that every table gets.
+pub const STAMP_COLUMNS: [(&str, Type); 2] = [(LOAD_ID, Type::Text), (LOADED_AT, Type::TimestampTz)];
+/// The columns that a table of files gets.
+pub const LINEAGE_COLUMNS: [(&str, Type); 3] =
+    [(SOURCE_FILE, Type::Text), (SOURCE_VERSION, Type::Text), (SOURCE_ROW, Type::Int)];
+
+/// A column of a destination table.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: Type,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceColumn {
+    pub name: String,
+    /// `None` while the column has held only NULL.
+    #[serde(rename = "type")]
+    pub kind: Option<Type>,
+    /// The type that a destination of the source's own family keeps, where `kind` would differ from it.
+    pub native: Option<String>,
+    /// The type is told from values, not declared.
+    pub inferred: bool,
+    /// What a reviewer should know about `kind`.
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceColumns {
+    pub columns: Vec<SourceColumn>,
+    /// Rows leave out what is NULL, as in JSON, so a column that none names is still written.
+    pub sparse: bool,
+}
+
+/// How freely a value may be read as its field's type. No level loses a digit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    /// Inferred from a sample: a value that would change the inference does not fit.
+    Guessed,
+    /// The value must spell one of the type's: `2.0` is an `int`, and `007` is not.
+    Exact,
+    /// The user chose the type: `007` is 7, and a time with no offset is UTC.
+    Pinned,
+}
+
+/// One column on its way from the source to the destination.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Field {
+    /// The source's name for it.
+    pub source: String,
+    pub name: String,
+    pub stored: Type,
+    pub fit: Fit,
+    /// Carried as the bytes that both ends speak, because they are of one family.
+    pub opaque: bool,
+}
+
+impl Field {
+    /// A column that we add.
+    pub fn added(name: &str, stored: Type) -> Self {
+        Self { source: name.to_owned(), name: name.to_owned(), stored, fit: Fit::Exact, opaque: false }
+    }
+
+    /// The type of the values in transit. The destination makes a native type from its text.
+    pub fn carried(&self) -> Type {
+        match &self.stored {
+            _ if self.opaque => Type::Binary,
+            Type::Native(_) => Type::Text,
+            stored => stored.clone(),
+        }
+    }
+
+    pub fn needs_cast(&self) -> bool {
+        !self.opaque && matches!(self.stored, Type::Native(_))
+    }
+}
+
+/// Joins columns into a batch. Batches are read by position, so their names carry nothing.
+pub fn batch_of(arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let field = |(index, array): (usize, &ArrayRef)| {
+        arrow::datatypes::Field::new(format!("c{index}"), array.data_type().clone(), true)
+    };
+    let schema = Schema::new(arrays.iter().enumerate().map(field).collect::<Vec<_>>());
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)?)
+}

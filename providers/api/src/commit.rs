@@ -1,0 +1,79 @@
+//! A commit: what it writes, how, and the record that it leaves in the run log.
+
+use crate::{CursorColumn, Error, Field, FileVersion, TableName, Window};
+
+pub const RUN_LOG: &str = "_sqlload_runs";
+
+/// How the rows of a commit meet the rows that the table holds. Names are the destination's.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Method {
+    Insert,
+    /// Inserts all but the rows already held, which are told by `identity`, counting duplicates.
+    InsertNew {
+        cursor: CursorColumn,
+        identity: Vec<String>,
+        /// More of the identity: columns added after the table was made, oldest first. Older rows lack them.
+        added_later: Vec<String>,
+    },
+    Merge {
+        key: Vec<String>,
+        cursor: Option<CursorColumn>,
+    },
+    /// Replaces the rows from the lowest to the highest cursor value read.
+    ReplaceRange(CursorColumn),
+    /// Replaces the checkpoint's whole window.
+    ReplaceWindow(CursorColumn),
+    ReplaceKeys(Vec<String>),
+    /// Replaces the rows of the checkpoint's files.
+    ReplaceFiles,
+}
+
+/// One table's part of a commit.
+#[derive(Debug, Clone)]
+pub struct Write {
+    pub table: TableName,
+    /// The source's fields, then any lineage columns.
+    pub fields: Vec<Field>,
+    pub method: Method,
+    /// Deletes every row first.
+    pub clear: bool,
+}
+
+/// What each written row is marked with.
+#[derive(Debug, Clone)]
+pub struct Stamp {
+    pub load_id: String,
+    pub loaded_at: i64,
+}
+
+/// All of it becomes visible at once, or none of it.
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub stamp: Stamp,
+    /// For columns found during the load.
+    pub ddl: Vec<String>,
+    /// A root, then its children.
+    pub tables: Vec<Write>,
+}
+
+/// A row of the run log.
+#[derive(Debug, Clone)]
+pub struct Record {
+    pub commit_id: String,
+    pub stamp: Stamp,
+    pub finished_at: i64,
+    pub plan_id: String,
+    pub step_id: Option<String>,
+    pub table: TableName,
+    pub action: String,
+    pub status: &'static str,
+    pub rows: u64,
+    pub cursor: Option<String>,
+    pub window: Option<Window>,
+    pub files: Vec<FileVersion>,
+    /// The table was made or emptied, so earlier records no longer describe it.
+    pub starts_over: bool,
+    /// Columns whose types came from a sample, and may change until rows commit.
+    pub provisional: Vec<String>,
+    pub error: Option<Error>,
+}

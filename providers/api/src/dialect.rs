@@ -1,0 +1,58 @@
+//! What the planner may know of a destination without reaching it.
+
+use crate::{Column, DirectFormat, TableName, Type, Write};
+
+pub trait Dialect: Send + Sync {
+    fn capabilities(&self) -> &Capabilities;
+
+    /// The type that the catalog reports for a column created as `kind`.
+    fn stored_as(&self, kind: &Type) -> Type;
+
+    fn schema_sql(&self, change: &SchemaChange) -> Vec<String>;
+
+    /// The statements of one commit, with placeholders for what only the run knows.
+    fn load_sql(&self, write: &Write) -> Vec<String>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Capabilities {
+    pub family: Option<&'static str>,
+    pub direct: &'static [DirectFormat],
+    pub max_name_bytes: usize,
+    pub max_columns: usize,
+    /// Names that differ only in ASCII case are one name, even when quoted.
+    pub ignores_case: bool,
+    pub text_holds_nul: bool,
+    /// Merge keys and cursors need an index to be found quickly.
+    pub wants_indexes: bool,
+}
+
+impl Capabilities {
+    pub fn same_name(&self, a: &str, b: &str) -> bool {
+        a == b || (self.ignores_case && a.eq_ignore_ascii_case(b))
+    }
+
+    /// Equal for any two names that are the same name.
+    pub fn name_key(&self, name: &str) -> String {
+        if self.ignores_case { name.to_ascii_lowercase() } else { name.to_owned() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Index {
+    pub columns: Vec<String>,
+    /// For a text cursor, which compares by bytes.
+    pub bytewise: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum SchemaChange<'a> {
+    CreateSchema(&'a str),
+    CreateRunLog(&'a str),
+    CreateTable(&'a TableName, &'a [Column]),
+    CreateIndex(&'a TableName, &'a Index),
+    AddColumn(&'a TableName, &'a Column),
+    /// Changes the type of a column that holds only NULL.
+    Retype(&'a TableName, &'a Column),
+    SetComment(&'a TableName, &'a str),
+}

@@ -1,0 +1,106 @@
+//! Names of tables, and how a source's names become the destination's.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TableName {
+    /// Empty where the system has no schemas.
+    pub schema: String,
+    pub name: String,
+}
+
+impl TableName {
+    pub fn new(schema: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { schema: schema.into(), name: name.into() }
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.schema.is_empty() { out.write_str(&self.name) } else { write!(out, "{}.{}", self.schema, self.name) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Naming {
+    #[default]
+    SnakeCase,
+    Source,
+}
+
+impl Naming {
+    pub fn apply(self, name: &str) -> String {
+        match self {
+            Self::SnakeCase => snake_case(name),
+            Self::Source => name.to_owned(),
+        }
+    }
+}
+
+fn snake_case(name: &str) -> String {
+    let chars: Vec<char> = name.chars().collect();
+    let mut snake = String::with_capacity(name.len() + 4);
+    for (index, &c) in chars.iter().enumerate().filter(|(_, c)| is_part_of_name(**c)) {
+        let starts_word = index > 0 && {
+            let (before, after) = (chars[index - 1], chars.get(index + 1));
+            let ends_acronym = before.is_uppercase() && after.is_some_and(|after| after.is_lowercase());
+            !is_part_of_name(before) || (c.is_uppercase() && (!before.is_uppercase() || ends_acronym))
+        };
+        if starts_word && c != '_' && !snake.is_empty() && !snake.ends_with('_') {
+            snake.push('_');
+        }
+        snake.extend(c.to_lowercase());
+    }
+    if snake.is_empty() { name.trim().to_owned() } else { snake }
+}
+
+fn is_part_of_name(c: char) -> bool {
+    // Accents and the vowel signs of Indic and South-East Asian scripts belong to their letters.
+    let is_mark = matches!(c, '\u{300}'..='\u{36f}' | '\u{900}'..='\u{109f}' | '\u{3099}' | '\u{309a}');
+    c == '_' || c.is_alphanumeric() || is_mark
+}
+
+/// Cuts a name to `limit` bytes, and tags it so that two long names stay apart.
+pub fn shorten(name: &str, limit: usize) -> String {
+    if name.len() <= limit {
+        return name.to_owned();
+    }
+    let tag = &sha256_hex(name.as_bytes())[..8];
+    format!("{}_{tag}", &name[..name.floor_char_boundary(limit - tag.len() - 1)])
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn snake_case_splits_words_and_keeps_letters() {
+        for (name, snake) in [
+            ("orderId", "order_id"),
+            (" Order  ID ", "order_id"),
+            ("HTTPServer2Url", "http_server2_url"),
+            ("app__Orders", "app__orders"),
+            ("_id", "_id"),
+            ("Größe (cm)", "größe_cm"),
+            ("हिन्दी नाम", "हिन्दी_नाम"),
+            ("a\"b; drop table x", "a_b_drop_table_x"),
+            ("%", "%"),
+        ] {
+            assert_eq!(snake_case(name), snake);
+            assert_eq!(snake_case(snake), snake);
+        }
+    }
+
+    #[test]
+    fn long_names_stay_apart() {
+        let (a, b) = (shorten(&format!("{}a", "é".repeat(40)), 63), shorten(&format!("{}b", "é".repeat(40)), 63));
+        assert!(a != b && a.len() <= 63);
+    }
+}

@@ -1,0 +1,60 @@
+//! How a provider offers its kinds of connection and source to the config.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::settings::Section;
+use crate::{Destination, Dialect, Error, Inspector, Result, Source, SourceCapabilities};
+
+/// Every kind that a config may name.
+#[derive(Default, Clone)]
+pub struct Registry {
+    pub connections: Vec<ConnectionKind>,
+    pub sources: Vec<SourceKind>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ConnectionKind {
+    pub name: &'static str,
+    /// `None` when it cannot be a target.
+    pub dialect: Option<&'static dyn Dialect>,
+    /// Reads the kind's own keys, and reaches nothing. `None` once it has reported why.
+    pub configure: fn(&mut Section) -> Option<Arc<dyn Connection>>,
+}
+
+pub type ConfigureSource = fn(&mut Section, Option<Arc<dyn Connection>>) -> Option<Arc<dyn Source>>;
+
+#[derive(Clone, Copy)]
+pub struct SourceKind {
+    pub name: &'static str,
+    pub connection_kinds: &'static [&'static str],
+    pub needs_connection: bool,
+    pub capabilities: SourceCapabilities,
+    pub configure: ConfigureSource,
+}
+
+#[async_trait]
+pub trait Connection: Any + Send + Sync {
+    /// Which database this is, without credentials. Equal addresses are one database.
+    fn address(&self) -> String;
+
+    /// Connects, and returns facts for `debug`.
+    async fn check(&self, wait: Duration) -> Result<Vec<(&'static str, String)>>;
+
+    /// `wait` is how long another process may keep the destination locked.
+    async fn inspect(&self, _wait: Duration) -> Result<Box<dyn Inspector>> {
+        Err(Error::internal("this connection is not a destination"))
+    }
+
+    async fn open(&self, _wait: Duration) -> Result<Arc<dyn Destination>> {
+        Err(Error::internal("this connection is not a destination"))
+    }
+}
+
+/// A source's connection, as the type that its provider made.
+pub fn downcast<T: Connection>(connection: Arc<dyn Connection>) -> Option<Arc<T>> {
+    (connection as Arc<dyn Any + Send + Sync>).downcast().ok()
+}

@@ -1,0 +1,117 @@
+//! Values that come from outside the config: `${ENV:NAME}`, `env://NAME` and `file://PATH`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::{Context, FromSetting, Node, Value};
+use crate::{Error, Result, Secret};
+
+/// The code of a problem that matters only to a run that uses the connection.
+pub const MISSING_SECRET: &str = "missing_secret";
+
+pub trait Environment {
+    fn variable(&self, name: &str) -> Option<String>;
+    fn secret_file(&self, path: &Path) -> Result<String>;
+}
+
+pub struct SystemEnvironment;
+
+impl Environment for SystemEnvironment {
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
+    fn secret_file(&self, path: &Path) -> Result<String> {
+        read_private_file(path)
+    }
+}
+
+/// Reads a file of secrets, unless other users could read it too.
+pub fn read_private_file(path: &Path) -> Result<String> {
+    let unreadable =
+        |cause| Error { code: MISSING_SECRET.into(), ..Error::io(format!("read {}", path.display()), &cause) };
+    if std::fs::metadata(path).map_err(unreadable)?.permissions().mode() & 0o077 != 0 {
+        return Err(Error::config(MISSING_SECRET, format!("other users have access to {}", path.display()))
+            .help("run `chmod 600` on it"));
+    }
+    std::fs::read_to_string(path).map_err(unreadable)
+}
+
+pub(super) fn interpolate(text: &str, environment: &dyn Environment) -> Result<String> {
+    let mut done = String::new();
+    let mut rest = text;
+    while let Some((before, reference)) = rest.split_once("${ENV:") {
+        let (reference, after) = reference.split_once('}').ok_or_else(|| {
+            Error::config("invalid_value", "`${ENV:` is never closed").help("write ${ENV:NAME} or ${ENV:NAME:-default}")
+        })?;
+        done += before;
+        done += &match reference.split_once(":-") {
+            Some((name, default)) => {
+                environment.variable(name).filter(|value| !value.is_empty()).unwrap_or(default.into())
+            }
+            None => variable(reference, environment)?,
+        };
+        rest = after;
+    }
+    Ok(done + rest)
+}
+
+fn variable(name: &str, environment: &dyn Environment) -> Result<String> {
+    environment.variable(name).ok_or_else(|| {
+        Error::config(MISSING_SECRET, format!("the environment variable {name} is not set"))
+            .help(format!("set it, or give a default with ${{ENV:{name}:-default}}"))
+    })
+}
+
+impl FromSetting for Secret {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        let Value::Text(typed) = &node.value else { return Err(node.expected("text in quotes")) };
+        let text = interpolate(typed, context.environment)?;
+        if typed.starts_with("env://") {
+            let name = &text["env://".len()..];
+            Ok(Self::new(variable(name, context.environment)?, format!("the environment variable {name}")))
+        } else if typed.starts_with("file://") {
+            let path = &text["file://".len()..];
+            let content = context.environment.secret_file(&context.dir.join(path))?;
+            Ok(Self::new(content.trim_end_matches(['\r', '\n']), format!("the file {path}")))
+        } else {
+            Ok(Self::new(text, if typed.contains("${ENV:") { "the environment" } else { "the config file" }))
+        }
+    }
+}
+
+/// A URL that may hold a password, as long as nobody typed that password into the config.
+pub struct Url(pub Secret);
+
+impl FromSetting for Url {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        if let Value::Text(typed) = &node.value
+            && has_password(&interpolate(typed, &NothingSet)?)
+        {
+            return Err(Error::config("password_in_url", "a password is typed into this URL").help(
+                "take the whole URL from the environment with \"${ENV:NAME}\", or set password = \"env://NAME\"",
+            ));
+        }
+        Secret::from_setting(node, context).map(Self)
+    }
+}
+
+/// Leaves of a text only what was typed: its own characters, and its defaults.
+struct NothingSet;
+
+impl Environment for NothingSet {
+    fn variable(&self, _: &str) -> Option<String> {
+        Some(String::new())
+    }
+
+    fn secret_file(&self, _: &Path) -> Result<String> {
+        Ok(String::new())
+    }
+}
+
+fn has_password(url: &str) -> bool {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let in_user = rest.rsplit_once('@').and_then(|(user, _)| user.split_once(':')).map(|(_, password)| password);
+    let in_query = rest.split(['?', '&', ' ']).find_map(|pair| pair.strip_prefix("password="));
+    in_user.into_iter().chain(in_query).any(|password| !password.is_empty())
+}

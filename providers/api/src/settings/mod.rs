@@ -1,0 +1,56 @@
+//! Declarations as a tree with spans, and a reader that collects every problem in it.
+
+mod environment;
+mod section;
+mod values;
+
+use std::cell::RefCell;
+use std::ops::Deref;
+use std::path::PathBuf;
+
+pub use environment::{Environment, MISSING_SECRET, SystemEnvironment, Url, read_private_file};
+pub use section::Section;
+pub use values::{Choice, FromSetting, OrFalse};
+
+use crate::{Error, Span};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+impl<T> Deref for Spanned<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+pub type Node = Spanned<Value>;
+pub type Entry = (Spanned<String>, Node);
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Text(String),
+    /// As it was written, so that no digit is lost.
+    Number(String),
+    Bool(bool),
+    List(Vec<Node>),
+    Table(Vec<Entry>),
+}
+
+/// What the sections of one config share.
+pub struct Context<'a> {
+    /// Paths are relative to this.
+    pub dir: PathBuf,
+    pub environment: &'a dyn Environment,
+    pub problems: RefCell<Vec<Error>>,
+}
+
+impl Context<'_> {
+    pub fn report(&self, problem: Error) {
+        self.problems.borrow_mut().push(problem);
+    }
+}

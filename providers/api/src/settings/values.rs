@@ -1,0 +1,136 @@
+//! The kinds of value that a setting can have.
+
+use std::path::PathBuf;
+
+use super::environment::interpolate;
+use super::{Context, Node, Spanned, Value};
+use crate::{Distance, Error, Naming, OnFileChange, Result, Type};
+
+pub trait FromSetting: Sized {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self>;
+}
+
+/// One of a few words.
+pub trait Choice: Copy + 'static {
+    const CHOICES: &'static [(&'static str, Self)];
+    /// Words that are real, but that nothing does yet.
+    const UNBUILT: &'static [&'static str] = &[];
+}
+
+/// A setting that `false` switches off.
+pub struct OrFalse<T>(pub Option<T>);
+
+impl Node {
+    pub fn expected(&self, what: &str) -> Error {
+        let found = match self.value {
+            Value::Text(_) => "text",
+            Value::Number(_) => "a number",
+            Value::Bool(_) => "true or false",
+            Value::List(_) => "a list",
+            Value::Table(_) => "a table",
+        };
+        Error::config("invalid_value", format!("this is {found}")).at(&self.span).help(format!("write {what}"))
+    }
+
+    /// Text or a number, as text.
+    pub fn scalar(&self, context: &Context, what: &str) -> Result<String> {
+        match &self.value {
+            Value::Number(number) => Ok(number.clone()),
+            Value::Text(text) => interpolate(text, context.environment),
+            _ => Err(self.expected(what)),
+        }
+    }
+}
+
+impl FromSetting for String {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        match &node.value {
+            Value::Text(text) if text.contains('\0') => {
+                Err(Error::config("invalid_value", "this holds a NUL character").help("remove it"))
+            }
+            Value::Text(text) => interpolate(text, context.environment),
+            _ => Err(node.expected("text in quotes")),
+        }
+    }
+}
+
+impl FromSetting for bool {
+    fn from_setting(node: &Node, _: &Context) -> Result<Self> {
+        match node.value {
+            Value::Bool(value) => Ok(value),
+            _ => Err(node.expected("true or false, with no quotes")),
+        }
+    }
+}
+
+impl FromSetting for usize {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        let invalid = |_| Error::config("invalid_value", "this is not a whole number").help("write one, from 0 up");
+        node.scalar(context, "a whole number")?.parse().map_err(invalid)
+    }
+}
+
+impl FromSetting for PathBuf {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        Ok(context.dir.join(String::from_setting(node, context)?))
+    }
+}
+
+impl FromSetting for Type {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        String::from_setting(node, context)?.parse()
+    }
+}
+
+impl FromSetting for Distance {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        Self::parse(&node.scalar(context, "a length of time such as \"1h\", or a whole number")?)
+    }
+}
+
+impl<T: FromSetting> FromSetting for Spanned<T> {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        let value = T::from_setting(node, context).map_err(|problem| problem.at(&node.span))?;
+        Ok(Self { value, span: node.span.clone() })
+    }
+}
+
+/// One value stands for a list of one.
+impl<T: FromSetting> FromSetting for Vec<T> {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        match &node.value {
+            Value::List(items) => items.iter().map(|item| T::from_setting(item, context)).collect(),
+            _ => Ok(vec![T::from_setting(node, context)?]),
+        }
+    }
+}
+
+impl<T: FromSetting> FromSetting for OrFalse<T> {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        match node.value {
+            Value::Bool(false) => Ok(Self(None)),
+            _ => Ok(Self(Some(T::from_setting(node, context)?))),
+        }
+    }
+}
+
+impl<T: Choice> FromSetting for T {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        let word = String::from_setting(node, context)?;
+        T::CHOICES.iter().find(|(name, _)| *name == word).map(|(_, choice)| *choice).ok_or_else(|| {
+            let problem = if T::UNBUILT.contains(&word.as_str()) { "is not supported yet" } else { "is not a choice" };
+            Error::config("invalid_value", format!("`{word}` {problem}"))
+                .suggest(&word, T::CHOICES.iter().map(|(name, _)| name))
+        })
+    }
+}
+
+impl Choice for Naming {
+    const CHOICES: &'static [(&'static str, Self)] = &[("snake_case", Self::SnakeCase), ("source", Self::Source)];
+    const UNBUILT: &'static [&'static str] = &["dlt"];
+}
+
+impl Choice for OnFileChange {
+    const CHOICES: &'static [(&'static str, Self)] =
+        &[("fail", Self::Fail), ("replace", Self::Replace), ("ignore", Self::Ignore)];
+}

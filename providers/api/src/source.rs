@@ -1,0 +1,153 @@
+//! What a source tells about itself, and what it is asked to read.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::stream::Sink;
+use crate::{Cursor, CursorColumn, Naming, Result, SourceColumns, TableName, Window};
+
+/// Says whether a table is wanted. The flag marks one that a pattern should pass over, such as a partition.
+pub type Wanted<'a> = dyn Fn(&TableName, bool) -> bool + Sync + 'a;
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// Lists the tables that `wanted` accepts, and describes each query as a table. Writes nothing.
+    async fn discover(&self, wanted: &Wanted<'_>, queries: &[Query]) -> Result<Discovery>;
+
+    /// Tells, for each scope in turn, what a load would read. Writes nothing.
+    async fn survey(&self, surveys: &[Survey]) -> Result<Vec<Result<Extent>>>;
+
+    /// Sends columns, then rows, then a checkpoint, as often as `read.commits` allows.
+    ///
+    /// Checkpoints ascend: each promises that everything before it has been sent. A read that succeeds ends with one.
+    async fn read(&self, read: Read, sink: Sink) -> Result<()>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct SourceCapabilities {
+    /// A database has tables, `where` and cursor windows. Otherwise the source is one table, read file by file.
+    pub is_database: bool,
+    /// The schema of a table that is named without one.
+    pub default_schema: &'static str,
+    /// Systems of one family keep each other's native types.
+    pub family: Option<&'static str>,
+}
+
+/// A form of rows that a destination can take without Arrow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DirectFormat {
+    Parquet,
+    PostgresCopy,
+}
+
+/// A table that the user wrote as a `SELECT`.
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub name: TableName,
+    pub sql: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Discovery {
+    pub tables: Vec<(TableName, Result<SourceTable>)>,
+    /// The tables that were not wanted, to offer when a name is misspelled.
+    pub others: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceTable {
+    pub comment: Option<String>,
+    /// `None` when only a survey can tell.
+    pub columns: Option<SourceColumns>,
+    pub primary_key: Vec<String>,
+    /// The columns that lead an index.
+    pub indexed: Vec<String>,
+    pub estimated_rows: Option<u64>,
+}
+
+/// One content of one file.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileVersion {
+    pub path: String,
+    pub version: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OnFileChange {
+    #[default]
+    Fail,
+    Replace,
+    Ignore,
+}
+
+/// The part of a source that one destination table takes.
+#[derive(Debug, Clone)]
+pub struct Scope {
+    pub table: TableName,
+    pub sql: Option<String>,
+    pub filter: Option<String>,
+    /// By the source's name for it.
+    pub cursor: Option<CursorColumn>,
+    /// The cursor column as the user spelled it, for sources that infer types.
+    pub cursor_setting: Option<String>,
+    pub naming: Naming,
+    /// The files that the table already holds.
+    pub loaded_files: Vec<FileVersion>,
+    pub on_file_change: OnFileChange,
+}
+
+#[derive(Debug, Clone)]
+pub struct Survey {
+    pub scope: Scope,
+    pub window: Option<Window>,
+    /// Asks for the lowest and highest plausible cursor values in the window, as of this time.
+    pub bounds_at: Option<i64>,
+}
+
+/// What a load would read.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extent {
+    pub estimated_rows: Option<u64>,
+    pub bounds: Option<(Cursor, Cursor)>,
+    /// From a sample, where the source declares none.
+    pub columns: Option<SourceColumns>,
+    /// The form in which all of it can go direct.
+    pub direct: Option<DirectFormat>,
+    pub files: Option<FileSummary>,
+    /// How the source is understood, such as the delimiter that was found.
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileSummary {
+    pub pending: usize,
+    /// Of the pending files, those that were loaded with other content.
+    pub changed: usize,
+    pub present: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Commits {
+    Once,
+    EachWindow,
+    /// At each window's end, and wherever it is safe after about this many bytes.
+    About(u64),
+}
+
+#[derive(Debug, Clone)]
+pub struct Read {
+    pub scope: Scope,
+    /// In ascending order. Empty when no cursor filters the rows.
+    pub windows: Vec<Window>,
+    /// Fail, with their count, if any row's cursor is NULL.
+    pub refuse_null_cursors: bool,
+    pub commits: Commits,
+    /// The forms besides Arrow in which rows may be sent, where that changes no value.
+    pub direct: &'static [DirectFormat],
+}

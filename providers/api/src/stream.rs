@@ -1,0 +1,133 @@
+//! The stream from a source to the executor: columns, rows and checkpoints, bounded in bytes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+
+use crate::{Error, Field, FileVersion, Result, SourceColumns, Window};
+
+const BUFFERED_BYTES: usize = 24 << 20;
+/// A source ends a batch at about this size.
+pub const BATCH_BYTES: usize = 2 << 20;
+
+pub enum Message {
+    /// The columns of the rows that follow. Rows sent since the last checkpoint are void, and will come again.
+    Columns(SourceColumns, oneshot::Sender<Arc<[Field]>>),
+    Rows(Rows),
+    Checkpoint(Checkpoint),
+}
+
+pub struct Rows {
+    /// The table's place in its group. The root is 0.
+    pub table: usize,
+    pub chunk: Chunk,
+    pub origin: Origin,
+}
+
+/// Rows that hold the announced fields, in order.
+pub enum Chunk {
+    /// Each column has its field's carried type.
+    Arrow(RecordBatch),
+    /// Whole tuples of Postgres's binary COPY format, with no header or trailer.
+    PostgresCopy { tuples: Vec<u8>, ends: Vec<usize> },
+    /// A local file whose columns all fit their fields. `columns` has each field's place in it.
+    Parquet { path: PathBuf, file: FileVersion, columns: Vec<Option<usize>>, rows: u64 },
+}
+
+/// Where rows came from, for lineage and for errors.
+pub enum Origin {
+    /// `lines` has each row's line, where the format has lines.
+    File {
+        file: FileVersion,
+        rows_before: u64,
+        lines: Vec<u64>,
+    },
+    Table(String),
+}
+
+/// A place where the rows so far may commit.
+#[derive(Debug, Clone, Default)]
+pub struct Checkpoint {
+    pub window: Option<Window>,
+    pub files: Vec<FileVersion>,
+}
+
+impl Chunk {
+    pub fn rows(&self) -> u64 {
+        match self {
+            Self::Arrow(batch) => batch.num_rows() as u64,
+            Self::PostgresCopy { ends, .. } => ends.len() as u64,
+            Self::Parquet { rows, .. } => *rows,
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Arrow(batch) => batch.get_array_memory_size(),
+            Self::PostgresCopy { tuples, .. } => tuples.capacity(),
+            Self::Parquet { .. } => 0,
+        }
+    }
+}
+
+impl Origin {
+    pub fn of_row(&self, row: usize) -> String {
+        match self {
+            Self::File { file, lines, .. } if let Some(line) = lines.get(row) => format!("{}, line {line}", file.path),
+            Self::File { file, rows_before, .. } => format!("{}, row {}", file.path, rows_before + row as u64 + 1),
+            Self::Table(name) => name.clone(),
+        }
+    }
+}
+
+pub fn channel() -> (Sink, Receiver) {
+    let (sender, receiver) = mpsc::channel(64);
+    (Sink { sender, room: Arc::new(Semaphore::new(BUFFERED_BYTES)) }, Receiver(receiver))
+}
+
+/// The source's end. Every method fails once the executor has stopped listening, which is how a read is cancelled.
+#[derive(Clone)]
+pub struct Sink {
+    sender: mpsc::Sender<(Message, OwnedSemaphorePermit)>,
+    room: Arc<Semaphore>,
+}
+
+impl Sink {
+    /// Announces columns, and learns which of them to send, and as what.
+    pub async fn columns(&self, columns: SourceColumns) -> Result<Arc<[Field]>> {
+        let (reply, fields) = oneshot::channel();
+        self.send(Message::Columns(columns, reply), 0).await?;
+        fields.await.map_err(|_| Error::interrupted())
+    }
+
+    pub async fn rows(&self, rows: Rows) -> Result<()> {
+        let bytes = rows.chunk.bytes();
+        self.send(Message::Rows(rows), bytes).await
+    }
+
+    pub async fn checkpoint(&self, checkpoint: Checkpoint) -> Result<()> {
+        self.send(Message::Checkpoint(checkpoint), 0).await
+    }
+
+    /// For long work that sends nothing.
+    pub fn check_open(&self) -> Result<()> {
+        if self.sender.is_closed() { Err(Error::interrupted()) } else { Ok(()) }
+    }
+
+    async fn send(&self, message: Message, bytes: usize) -> Result<()> {
+        // Capped, so that an empty channel admits a batch of any size.
+        let room = self.room.clone().acquire_many_owned(bytes.min(BUFFERED_BYTES) as u32);
+        let permit = room.await.map_err(Error::internal)?;
+        self.sender.send((message, permit)).await.map_err(|_| Error::interrupted())
+    }
+}
+
+pub struct Receiver(mpsc::Receiver<(Message, OwnedSemaphorePermit)>);
+
+impl Receiver {
+    pub async fn next(&mut self) -> Option<Message> {
+        self.0.recv().await.map(|(message, _room)| message)
+    }
+}

@@ -1,0 +1,91 @@
+//! The keys of a `duckdb` connection, and what it opens.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlload_api::settings::Section;
+use sqlload_api::{Connection, Destination, Error, Inspector, Result};
+use sqlload_sql::{Session, SqlWriter};
+
+use crate::database::{Access, CATALOG, Database, Writable};
+use crate::session::DuckSession;
+
+/// Every DuckDB since 1.0 opens this, and users read our files with tools that embed older ones.
+const DEFAULT_STORAGE_VERSION: &str = "v1.0.0";
+
+struct DuckFile {
+    path: PathBuf,
+    storage_version: String,
+}
+
+pub fn configure(section: &mut Section) -> Option<Arc<dyn Connection>> {
+    let database = section.require::<String>("database", "\"warehouse.duckdb\"");
+    let version = section.get::<String>("storage_version");
+    if let Some(version) = version.as_ref().filter(|version| !is_version(version)) {
+        let problem =
+            Error::config("invalid_value", format!("`storage_version`: `{}` is not a version", version.value));
+        section.report(problem.at(&version.span).help("write one such as \"v1.2.0\", or \"latest\""));
+    }
+    let database = database?;
+    if database.is_empty() || database.starts_with(":memory:") || database.starts_with("md:") {
+        let problem = Error::config("invalid_value", "`database` must be the path of a file");
+        section.report(problem.at(&database.span).help("write one such as \"warehouse.duckdb\""));
+    }
+    let storage_version = version.map_or(DEFAULT_STORAGE_VERSION.to_owned(), |version| version.value);
+    Some(Arc::new(DuckFile { path: section.context.dir.join(database.value), storage_version }))
+}
+
+fn is_version(text: &str) -> bool {
+    let is_numbered = |numbers: &str| numbers.split('.').map(|number| number.parse::<u8>().is_ok()).eq([true; 3]);
+    text == "latest" || text.strip_prefix('v').is_some_and(is_numbered)
+}
+
+/// One spelling for each file, whether or not it exists yet.
+fn canonical(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
+        Some((folder, name)) => canonical(folder).join(name),
+        None => path.to_owned(),
+    })
+}
+
+impl DuckFile {
+    async fn read(&self, wait: Duration) -> Result<DuckSession> {
+        DuckSession::new(Database::open(&canonical(&self.path), Access::Read, wait).await?, None)
+    }
+}
+
+#[async_trait]
+impl Connection for DuckFile {
+    fn address(&self) -> String {
+        format!("duckdb:{}", self.path.components().collect::<PathBuf>().display())
+    }
+
+    async fn check(&self, wait: Duration) -> Result<Vec<(&'static str, String)>> {
+        let sql = format!(
+            "SELECT version(), tags['storage_version'] FROM duckdb_databases() WHERE database_name = '{CATALOG}'"
+        );
+        let mut found = self.read(wait).await?.query(&sql).await?.into_iter().flatten();
+        let version = found.next().flatten().unwrap_or_default();
+        let storage = found.next().flatten().filter(|_| self.path.exists());
+        Ok(vec![
+            ("version", format!("DuckDB {version}")),
+            ("database", self.path.display().to_string()),
+            ("storage_version", storage.unwrap_or(format!("{}, once the file is created", self.storage_version))),
+        ])
+    }
+
+    async fn inspect(&self, wait: Duration) -> Result<Box<dyn Inspector>> {
+        Ok(Box::new(SqlWriter::new(self.read(wait).await?)))
+    }
+
+    async fn open(&self, wait: Duration) -> Result<Arc<dyn Destination>> {
+        if let Some(folder) = self.path.parent() {
+            std::fs::create_dir_all(folder)
+                .map_err(|cause| Error::io(format!("create {}", folder.display()), &cause))?;
+        }
+        let access = Access::Write(self.storage_version.clone());
+        Ok(Arc::new(Writable(Database::open(&canonical(&self.path), access, wait).await?)))
+    }
+}

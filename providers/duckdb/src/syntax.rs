@@ -1,0 +1,83 @@
+//! DuckDB's SQL and types.
+
+use sqlload_api::{Capabilities, DirectFormat, Type};
+use sqlload_sql::{Syntax, ident};
+
+pub struct DuckDb;
+
+const TYPES: [(Type, &str); 14] = [
+    (Type::Bool, "BOOLEAN"),
+    (Type::SmallInt, "SMALLINT"),
+    (Type::Int32, "INTEGER"),
+    (Type::Int, "BIGINT"),
+    (Type::Float32, "FLOAT"),
+    (Type::Float, "DOUBLE"),
+    (Type::Text, "VARCHAR"),
+    (Type::Date, "DATE"),
+    (Type::Time, "TIME"),
+    (Type::TimestampNtz, "TIMESTAMP"),
+    (Type::TimestampTz, "TIMESTAMP WITH TIME ZONE"),
+    (Type::Json, "JSON"),
+    (Type::Uuid, "UUID"),
+    (Type::Binary, "BLOB"),
+];
+
+/// The type that the catalog calls `name`.
+pub fn type_named(name: &str) -> Type {
+    let known = TYPES.iter().find(|(_, known)| *known == name).map(|(kind, _)| kind.clone());
+    let decimal = || name.starts_with("DECIMAL(").then(|| name.parse().ok())?;
+    known.or_else(decimal).unwrap_or_else(|| Type::Native(name.to_owned()))
+}
+
+impl Syntax for DuckDb {
+    fn capabilities(&self) -> &Capabilities {
+        &Capabilities {
+            family: None,
+            direct: &[DirectFormat::Parquet],
+            max_name_bytes: usize::MAX,
+            max_columns: 10_000,
+            ignores_case: true,
+            text_holds_nul: true,
+            wants_indexes: false,
+        }
+    }
+
+    fn type_name(&self, kind: &Type) -> String {
+        match self.stored_as(kind) {
+            Type::Decimal(precision, scale) => format!("DECIMAL({precision},{scale})"),
+            Type::Native(name) => name,
+            plain => TYPES.iter().find(|(known, _)| *known == plain).map_or("", |(_, name)| name).to_owned(),
+        }
+    }
+
+    fn stored_as(&self, kind: &Type) -> Type {
+        if let Type::Varchar(_) = kind { Type::Text } else { kind.clone() }
+    }
+
+    fn literal(&self, text: &str) -> String {
+        let parts: Vec<String> = text.split('\0').map(|part| format!("'{}'", part.replace('\'', "''"))).collect();
+        if let [whole] = parts.as_slice() { whole.clone() } else { format!("({})", parts.join(" || chr(0) || ")) }
+    }
+
+    fn bytewise_collation(&self) -> &'static str {
+        "\"binary\""
+    }
+
+    fn key_matches(&self, a: &str, b: &str, key: &[String]) -> Vec<String> {
+        let parts: Vec<String> =
+            key.iter().map(|name| format!("{a}.{0} IS NOT DISTINCT FROM {b}.{0}", ident(name))).collect();
+        vec![parts.join(" AND ")]
+    }
+
+    fn sequence_type(&self) -> &'static str {
+        "BIGINT"
+    }
+
+    fn analyze(&self, _table: &str) -> Option<String> {
+        None
+    }
+
+    fn bulk_load(&self, table: &str, columns: &str) -> String {
+        format!("INSERT INTO {table} ({columns}) SELECT * FROM :rows")
+    }
+}

@@ -1,0 +1,214 @@
+//! The columns of a set of files: declared in Parquet's footers, or inferred from text.
+
+use std::collections::HashMap;
+
+use sqlload_api::stream::Sink;
+use sqlload_api::{DirectFormat, Naming, Result, Scope, SourceColumn, SourceColumns, Type, excerpt};
+use sqlload_formats::csv::{CsvReader, Lookalike};
+use sqlload_formats::json::JsonReader;
+use sqlload_formats::parquet::ParquetFile;
+use sqlload_formats::{RecordReader, Visitor};
+use sqlload_records::{Cell, Evidence};
+use sqlload_store::StoredFile;
+
+use crate::parquet_rows::can_go_direct;
+use crate::settings::{Format, Settings};
+
+const SAMPLE_FILES: usize = 20;
+const SAMPLE_BYTES: u64 = 1 << 19;
+
+#[derive(Clone, Copy)]
+pub enum Depth<'a> {
+    /// The start of the first few files.
+    Sample,
+    /// Every value, for as long as the sink listens.
+    Whole(&'a Sink),
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub columns: SourceColumns,
+    pub rows_per_byte: f64,
+    pub direct: Option<DirectFormat>,
+    pub notes: Vec<String>,
+}
+
+pub fn find(settings: &Settings, format: Format, scope: &Scope, files: &[StoredFile], depth: Depth) -> Result<Found> {
+    if format == Format::Parquet {
+        return declared(files, scope.naming);
+    }
+    let cursor = scope.cursor_setting.as_ref().map(|name| scope.naming.apply(name));
+    let mut inference = Inference { names: Names::new(scope.naming), cursor, ..Inference::default() };
+    let mut notes = Vec::new();
+    for file in files.iter().take(if matches!(depth, Depth::Sample) { SAMPLE_FILES } else { usize::MAX }) {
+        if format == Format::Json {
+            inference.read(JsonReader::open(&file.name, file.open()?), depth)?;
+            continue;
+        }
+        let reader = CsvReader::open(&file.name, file.open()?, &settings.csv)?;
+        let note = format!("fields are split at {:?}", char::from(reader.delimiter));
+        if settings.csv.delimiter.is_none() && reader.delimiter != b',' && !notes.contains(&note) {
+            notes.push(note);
+        }
+        inference.read(reader, depth)?;
+    }
+    let rows_per_byte = inference.rows as f64 / inference.bytes.max(1) as f64;
+    Ok(Found { columns: inference.columns(format == Format::Json), rows_per_byte, direct: None, notes })
+}
+
+fn declared(files: &[StoredFile], naming: Naming) -> Result<Found> {
+    let mut names = Names::new(naming);
+    let mut kinds: Vec<Option<(Type, &str)>> = Vec::new();
+    let mut conflicts = HashMap::new();
+    let (mut rows, mut bytes, mut is_direct) = (0, 0, !files.is_empty());
+    for file in files {
+        let parquet = ParquetFile::open(&file.name, &file.open()?)?;
+        (rows, bytes) = (parquet.rows().saturating_add(rows), bytes + file.size);
+        is_direct &= can_go_direct(&parquet, 0..parquet.columns.len());
+        names.start_file();
+        for column in &parquet.columns {
+            let place = names.place(&column.name);
+            kinds.resize(names.spellings.len(), None);
+            let Some(kind) = &column.kind else { continue };
+            let (so_far, first) = kinds[place].get_or_insert((kind.clone(), &file.name));
+            let differ = || format!("it is {so_far} in {first}, but {kind} in {}", file.name);
+            *so_far = so_far.union(kind).unwrap_or_else(|| {
+                conflicts.entry(place).or_insert_with(differ);
+                Type::Text
+            });
+        }
+    }
+    let columns = names.spellings.iter().zip(kinds).enumerate().map(|(place, (name, kind))| SourceColumn {
+        name: name.clone(),
+        kind: kind.map(|(kind, _)| kind),
+        note: conflicts.get(&place).map(|conflict| format!("is text, because {conflict}")),
+        ..SourceColumn::default()
+    });
+    Ok(Found {
+        columns: SourceColumns { columns: columns.collect(), sparse: false },
+        rows_per_byte: rows as f64 / bytes.max(1) as f64,
+        direct: (is_direct && conflicts.is_empty()).then_some(DirectFormat::Parquet),
+        notes: Vec::new(),
+    })
+}
+
+/// Joins the spellings that files have for one column. Two in one file stay apart, for the planner to refuse.
+#[derive(Default)]
+struct Names {
+    naming: Naming,
+    spellings: Vec<String>,
+    places: HashMap<String, Vec<usize>>,
+    /// The places of the current file's columns.
+    in_file: Vec<usize>,
+}
+
+impl Names {
+    fn new(naming: Naming) -> Self {
+        Self { naming, ..Self::default() }
+    }
+
+    fn start_file(&mut self) {
+        self.in_file.clear();
+    }
+
+    fn place(&mut self, name: &str) -> usize {
+        let alike = self.places.entry(self.naming.apply(name)).or_default();
+        let free = alike.iter().copied().filter(|place| !self.in_file.contains(place));
+        let place = free.min_by_key(|place| self.spellings[*place] != name).unwrap_or_else(|| {
+            alike.push(self.spellings.len());
+            self.spellings.push(name.to_owned());
+            self.spellings.len() - 1
+        });
+        self.in_file.push(place);
+        place
+    }
+}
+
+#[derive(Default)]
+struct Inference {
+    names: Names,
+    cursor: Option<String>,
+    columns: Vec<(Evidence, Suspicion)>,
+    rows: u64,
+    bytes: u64,
+}
+
+impl Inference {
+    fn read(&mut self, mut reader: impl RecordReader, depth: Depth) -> Result<()> {
+        self.names.start_file();
+        self.meet(reader.names());
+        while reader.next_record(self)?.is_some() {
+            self.rows += 1;
+            match depth {
+                Depth::Sample if reader.bytes_read() > SAMPLE_BYTES => break,
+                Depth::Sample => {}
+                Depth::Whole(sink) => sink.check_open()?,
+            }
+        }
+        self.bytes += reader.bytes_read();
+        Ok(())
+    }
+
+    fn meet(&mut self, names: &[String]) {
+        for name in &names[self.names.in_file.len()..] {
+            if self.names.place(name) == self.columns.len() {
+                let is_cursor = self.cursor.as_ref() == Some(&self.names.naming.apply(name));
+                self.columns.push((Evidence::new(is_cursor), Suspicion::default()));
+            }
+        }
+    }
+
+    fn columns(self, sparse: bool) -> SourceColumns {
+        let column = |(name, (evidence, suspicion)): (String, (Evidence, Suspicion))| {
+            let kind = evidence.kind();
+            let note = suspicion.note().filter(|_| kind == Some(Type::Text));
+            SourceColumn { name, kind, native: None, inferred: true, note }
+        };
+        SourceColumns { columns: self.names.spellings.into_iter().zip(self.columns).map(column).collect(), sparse }
+    }
+}
+
+impl Visitor for Inference {
+    fn cell(&mut self, column: usize, names: &[String], cell: Cell) {
+        self.meet(names);
+        let (evidence, suspicion) = &mut self.columns[self.names.in_file[column]];
+        evidence.observe(cell);
+        if let Cell::Untyped { text, .. } = cell
+            && !suspicion.is_real_text
+        {
+            suspicion.observe(cell, text);
+        }
+    }
+}
+
+/// Whether a text column is only text because a setting is missing.
+#[derive(Default)]
+struct Suspicion {
+    is_real_text: bool,
+    has_typed_values: bool,
+    example: Option<(Lookalike, String)>,
+}
+
+impl Suspicion {
+    fn observe(&mut self, cell: Cell, text: &str) {
+        let mut alone = Evidence::default();
+        alone.observe(cell);
+        if alone.kind() != Some(Type::Text) {
+            self.has_typed_values = true;
+            return;
+        }
+        match Lookalike::of(text) {
+            Some(kind) if matches!(self.example, None | Some((Lookalike::Null, _))) => {
+                self.example = Some((kind, text.into()))
+            }
+            Some(_) => {}
+            None => self.is_real_text = true,
+        }
+    }
+
+    fn note(&self) -> Option<String> {
+        let (kind, example) = self.example.as_ref().filter(|_| !self.is_real_text)?;
+        (*kind != Lookalike::Null || self.has_typed_values)
+            .then(|| format!("is text because of values such as `{}`, which {}", excerpt(example), kind.advice()))
+    }
+}

@@ -1,0 +1,60 @@
+//! A Parquet file into batches, or handed over whole.
+
+use arrow::array::new_null_array;
+use sqlload_api::stream::Chunk;
+use sqlload_api::{Field, Result, batch_of};
+use sqlload_formats::parquet::ParquetFile;
+use sqlload_store::StoredFile;
+
+use crate::read::{Layout, Output, Slot, Stop};
+
+/// DuckDB numbers rows through a column of this name.
+const RESERVED_NAME: &str = "file_row_number";
+
+pub fn can_go_direct(parquet: &ParquetFile, mut wanted: impl Iterator<Item = usize>) -> bool {
+    wanted.all(|index| parquet.columns[index].is_plain)
+        && !parquet.columns.iter().any(|column| column.name.eq_ignore_ascii_case(RESERVED_NAME))
+}
+
+pub fn send(file: &StoredFile, layout: &Layout, may_go_direct: bool, mut output: Output) -> Result<(), Stop> {
+    let handle = file.open()?;
+    let parquet = ParquetFile::open(&file.name, &handle)?;
+    let mut slots = Vec::new();
+    for column in &parquet.columns {
+        match layout.slot(&column.name, &slots) {
+            Slot::Unplanned if column.kind.is_some() => return Err(Stop::WrongGuess),
+            slot => slots.push(slot),
+        }
+    }
+    let places: Vec<Option<usize>> =
+        (0..layout.fields.len()).map(|field| slots.iter().position(|slot| *slot == Slot::Field(field))).collect();
+    let mut wanted: Vec<usize> = places.iter().flatten().copied().collect();
+    wanted.sort_unstable();
+
+    // A destination's own casts round without a word, so it gets only columns that need none.
+    let is_lossless = |(field, place): (&Field, &Option<usize>)| {
+        place.is_none_or(|place| parquet.columns[place].kind.as_ref().is_some_and(|kind| kind.fits_in(&field.stored)))
+    };
+    if may_go_direct
+        && can_go_direct(&parquet, wanted.iter().copied())
+        && layout.fields.iter().zip(&places).all(is_lossless)
+    {
+        let (path, rows) = (file.location.clone(), parquet.rows());
+        return Ok(output.send(Chunk::Parquet { path, file: output.file.clone(), columns: places, rows }, Vec::new())?);
+    }
+
+    for batch in parquet.read(&handle, &wanted)? {
+        let (arrays, rows) = batch?;
+        let convert = |(field, place): (&Field, &Option<usize>)| {
+            let Some(place) = *place else { return Ok(new_null_array(&field.carried().arrow(), rows)) };
+            let (array, column) = (&arrays[wanted.partition_point(|index| *index < place)], &parquet.columns[place]);
+            sqlload_records::import(array, column.kind.as_ref(), &field.carried(), field.fit).map_err(|misfit| {
+                let origin = output.origin(Vec::new()).of_row(misfit.row);
+                misfit.into_error(&column.name, origin)
+            })
+        };
+        let converted = layout.fields.iter().zip(&places).map(convert).collect::<Result<_>>()?;
+        output.send(Chunk::Arrow(batch_of(converted, rows)?), Vec::new())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! CSV and JSON records into batches.
+
+use sqlload_api::stream::{BATCH_BYTES, Chunk};
+use sqlload_api::{Fit, Misfit, Result, batch_of};
+use sqlload_formats::{RecordReader, Visitor};
+use sqlload_records::{Cell, ColumnBuilder};
+
+use crate::read::{Layout, Output, Slot, Stop};
+
+/// Short records of many absent columns take far more room than their text.
+const MAX_BATCH_CELLS: usize = 1 << 18;
+
+pub fn send(mut reader: impl RecordReader, layout: &Layout, mut output: Output) -> Result<(), Stop> {
+    let builders = layout.fields.iter().map(|field| ColumnBuilder::new(&field.carried(), layout.fit(field))).collect();
+    let mut batch = Batch { layout, builders, slots: Vec::new(), lines: Vec::new(), filled: 0, fault: None };
+    let max_rows = (MAX_BATCH_CELLS / (layout.fields.len() + 4)).max(1);
+    let mut batch_start = 0;
+    while let Some(line) = reader.next_record(&mut batch)? {
+        batch.end_record(line, &output)?;
+        if batch.lines.len() >= max_rows || reader.bytes_read() - batch_start >= BATCH_BYTES as u64 {
+            batch_start = reader.bytes_read();
+            batch.send(&mut output)?;
+        }
+    }
+    Ok(batch.send(&mut output)?)
+}
+
+struct Batch<'a> {
+    layout: &'a Layout,
+    builders: Vec<ColumnBuilder>,
+    slots: Vec<Slot>,
+    lines: Vec<u64>,
+    /// How many fields the current record has had a cell for.
+    filled: usize,
+    fault: Option<Fault>,
+}
+
+enum Fault {
+    WrongGuess,
+    Misfit(String, Misfit),
+}
+
+impl Visitor for Batch<'_> {
+    #[inline]
+    fn cell(&mut self, column: usize, names: &[String], cell: Cell) {
+        while self.slots.len() <= column {
+            self.slots.push(self.layout.slot(&names[self.slots.len()], &self.slots));
+        }
+        match self.slots[column] {
+            Slot::Field(field) => {
+                self.filled += 1;
+                if let Err(misfit) = self.builders[field].push(cell) {
+                    let was_guessed = self.layout.fit(&self.layout.fields[field]) == Fit::Guessed;
+                    self.fault.get_or_insert(if was_guessed {
+                        Fault::WrongGuess
+                    } else {
+                        Fault::Misfit(names[column].clone(), misfit)
+                    });
+                }
+            }
+            Slot::Unplanned if cell != Cell::Null => self.fault = Some(Fault::WrongGuess),
+            Slot::Unplanned | Slot::Excluded => {}
+        }
+    }
+}
+
+impl Batch<'_> {
+    #[inline]
+    fn end_record(&mut self, line: u64, output: &Output) -> Result<(), Stop> {
+        match self.fault.take() {
+            Some(Fault::WrongGuess) => return Err(Stop::WrongGuess),
+            Some(Fault::Misfit(column, misfit)) => {
+                return Err(misfit.into_error(&column, output.origin(vec![line]).of_row(0)).into());
+            }
+            None => self.lines.push(line),
+        }
+        if std::mem::take(&mut self.filled) < self.builders.len() {
+            self.builders
+                .iter_mut()
+                .filter(|builder| builder.rows() < self.lines.len())
+                .for_each(ColumnBuilder::push_null);
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, output: &mut Output) -> Result<()> {
+        if self.lines.is_empty() {
+            return Ok(());
+        }
+        let batch = batch_of(self.builders.iter_mut().map(ColumnBuilder::finish).collect(), self.lines.len())?;
+        output.send(Chunk::Arrow(batch), std::mem::take(&mut self.lines))
+    }
+}

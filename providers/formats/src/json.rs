@@ -1,0 +1,229 @@
+//! JSON: objects one after another, as in NDJSON, or in one list. Numbers are never parsed here, so no digit is lost.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fs::File;
+
+use serde::de::{Deserialize, Deserializer, MapAccess};
+use serde_json::value::RawValue;
+use sqlload_api::{Error, Result, excerpt};
+use sqlload_records::Cell;
+
+use crate::text::{Text, count_lines};
+use crate::{RecordReader, Visitor};
+
+const MAX_DEPTH: usize = 500;
+const MAX_KEYS: usize = 10_000;
+const ENCODING_HELP: &str = "JSON has no `encoding` setting: save the file as UTF-8";
+const SHAPE_HELP: &str = "a file holds one list of objects, or objects one after another, such as one on each line";
+
+/// What may come next, outside any record.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Outside,
+    ListStart,
+    AfterComma,
+    AfterItem,
+}
+
+pub struct JsonReader {
+    text: Text,
+    place: Place,
+    keys: Keys,
+}
+
+#[derive(Default)]
+struct Keys {
+    names: Vec<String>,
+    columns: HashMap<String, usize>,
+    /// For each column, the last record that named it.
+    seen_in: Vec<u64>,
+    record: u64,
+}
+
+impl JsonReader {
+    pub fn open(name: &str, file: File) -> Self {
+        Self {
+            text: Text::new(name, file, encoding_rs::UTF_8, ENCODING_HELP),
+            place: Place::Outside,
+            keys: Keys::default(),
+        }
+    }
+
+    /// Moves to the `{` of the next record, if there is one.
+    fn find_record(&mut self) -> Result<bool> {
+        loop {
+            let next = self.text.rest().chars().next();
+            self.place = match (self.place, next) {
+                (_, None) if !self.text.is_complete => {
+                    self.text.extend()?;
+                    continue;
+                }
+                (Place::Outside, None) => return Ok(false),
+                (place, Some(' ' | '\t' | '\r' | '\n')) => place,
+                (Place::Outside | Place::ListStart | Place::AfterComma, Some('{')) => return Ok(true),
+                (Place::Outside, Some('[')) => Place::ListStart,
+                (Place::AfterItem, Some(',')) => Place::AfterComma,
+                (Place::ListStart | Place::AfterItem, Some(']')) => Place::Outside,
+                (_, None) => return Err(self.invalid(0, "the file ends inside a list").help("it may be cut short")),
+                (place, Some(_)) => {
+                    let found = excerpt(self.text.rest().lines().next().unwrap_or_default());
+                    let expected = if place == Place::AfterItem { "a comma" } else { "an object" };
+                    return Err(self.invalid(0, &format!("expected {expected}, but found `{found}`")).help(SHAPE_HELP));
+                }
+            };
+            self.text.take(1, u64::from(next == Some('\n')));
+        }
+    }
+
+    fn invalid(&self, lines_on: u64, problem: &str) -> Error {
+        self.text.error("invalid_json", self.text.line + lines_on, problem)
+    }
+}
+
+impl RecordReader for JsonReader {
+    fn next_record(&mut self, visitor: &mut impl Visitor) -> Result<Option<u64>> {
+        if !self.find_record()? {
+            return Ok(None);
+        }
+        let (members, bytes) = loop {
+            let mut objects = serde_json::Deserializer::from_str(self.text.rest()).into_iter::<Members>();
+            match objects.next() {
+                Some(Ok(Members(members))) => break (members, objects.byte_offset()),
+                Some(Err(cause)) if self.text.is_complete || !reaches_the_end(&cause, self.text.rest()) => {
+                    let said = cause.to_string();
+                    let problem = format!("this is not JSON: {}", said.split(" at line ").next().unwrap_or(&said));
+                    let lines_on = if cause.is_eof() { 0 } else { cause.line().saturating_sub(1) as u64 };
+                    return Err(self
+                        .invalid(lines_on, &problem)
+                        .help("correct the record, or set the file's real `format`"));
+                }
+                _ => self.text.extend()?,
+            }
+        };
+        self.keys.record += 1;
+        let mut expected = 0;
+        for (Key(key), value) in members {
+            let visited = self.keys.column(&key, expected).and_then(|column| {
+                expected = column + 1;
+                with_cell(value.get(), |cell| visitor.cell(column, &self.keys.names, cell))
+            });
+            visited.map_err(|(problem, help)| {
+                self.invalid(0, &format!("the key `{}` {problem}", excerpt(&key))).help(help)
+            })?;
+        }
+        let line = self.text.line;
+        self.text.take(bytes, count_lines(&self.text.rest()[..bytes]));
+        if self.place != Place::Outside {
+            self.place = Place::AfterItem;
+        }
+        Ok(Some(line))
+    }
+
+    fn names(&self) -> &[String] {
+        &self.keys.names
+    }
+
+    fn bytes_read(&self) -> u64 {
+        self.text.bytes_taken
+    }
+}
+
+/// A number that is cut off by the end of the window is reported as invalid, not as incomplete.
+fn reaches_the_end(cause: &serde_json::Error, text: &str) -> bool {
+    let last_line = text.rsplit('\n').next().unwrap_or(text);
+    cause.is_eof() || (cause.line() as u64 > count_lines(text) && cause.column() >= last_line.len())
+}
+
+/// What is wrong with a member, and the fix.
+type Fault = (&'static str, &'static str);
+
+impl Keys {
+    /// Records mostly repeat their keys in order, so `expected` saves hashing.
+    fn column(&mut self, key: &str, expected: usize) -> Result<usize, Fault> {
+        let column = match self.names.get(expected) {
+            Some(name) if name == key => expected,
+            _ if let Some(column) = self.columns.get(key) => *column,
+            _ if self.names.len() == MAX_KEYS => {
+                return Err(("is past the limit of 10,000 keys in a file", "put keys that are data inside one object"));
+            }
+            _ => {
+                self.columns.insert(key.to_owned(), self.names.len());
+                self.names.push(key.to_owned());
+                self.seen_in.push(0);
+                self.names.len() - 1
+            }
+        };
+        if std::mem::replace(&mut self.seen_in[column], self.record) == self.record {
+            return Err(("is in this record twice", "remove one, since only one value could load"));
+        }
+        Ok(column)
+    }
+}
+
+fn with_cell(json: &str, visit: impl FnOnce(Cell)) -> Result<(), Fault> {
+    match json.as_bytes()[0] {
+        b'n' => visit(Cell::Null),
+        b't' | b'f' => visit(Cell::Bool(json == "true")),
+        b'"' if !json.contains('\\') => visit(Cell::String(&json[1..json.len() - 1])),
+        b'"' => {
+            let half_a_pair = |_| ("holds half of a surrogate pair, which is not text", "correct the \\u escape");
+            visit(Cell::String(&serde_json::from_str::<String>(json).map_err(half_a_pair)?));
+        }
+        b'{' | b'[' => visit(Cell::Nested(&compact(json)?)),
+        _ => visit(Cell::Number(json)),
+    }
+    Ok(())
+}
+
+/// Drops the space between tokens, so that a value does not depend on how its file was indented.
+fn compact(json: &str) -> Result<Cow<'_, str>, Fault> {
+    let (mut compacted, mut copied) = (String::new(), 0);
+    let (mut in_string, mut escaped, mut depth) = (false, false, 0);
+    for (at, byte) in json.bytes().enumerate() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'{' | b'[' if depth == MAX_DEPTH => {
+                return Err(("is nested past the limit of 500 levels", "flatten the value"));
+            }
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            b' ' | b'\t' | b'\r' | b'\n' => {
+                compacted.push_str(&json[copied..at]);
+                copied = at + 1;
+            }
+            _ => {}
+        }
+    }
+    Ok(if copied == 0 { json.into() } else { (compacted + &json[copied..]).into() })
+}
+
+#[derive(serde::Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// An object's members in order, repeats included.
+struct Members<'a>(Vec<(Key<'a>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::with_capacity(16)))
+    }
+}
+
+impl<'de> serde::de::Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,79 @@
+//! A window onto a file's decoded text, which moves forward as records are taken from it.
+
+use std::fs::File;
+use std::io::Read;
+
+use encoding_rs::{Decoder, DecoderResult, Encoding};
+use sqlload_api::{Error, Result};
+
+const READ_BYTES: usize = 1 << 18;
+const MAX_RECORD_BYTES: usize = 128 << 20;
+
+pub struct Text {
+    pub name: String,
+    file: File,
+    decoder: Decoder,
+    /// What to say when bytes do not decode.
+    encoding_help: &'static str,
+    raw: Vec<u8>,
+    text: String,
+    taken: usize,
+    /// The line on which `rest` starts.
+    pub line: u64,
+    pub bytes_taken: u64,
+    pub is_complete: bool,
+}
+
+impl Text {
+    /// A byte order mark overrides `encoding`.
+    pub fn new(name: &str, file: File, encoding: &'static Encoding, encoding_help: &'static str) -> Self {
+        let (name, decoder) = (name.to_owned(), encoding.new_decoder());
+        let (raw, text) = (Vec::new(), String::new());
+        Self { name, file, decoder, encoding_help, raw, text, taken: 0, line: 1, bytes_taken: 0, is_complete: false }
+    }
+
+    #[inline]
+    pub fn rest(&self) -> &str {
+        &self.text[self.taken..]
+    }
+
+    #[inline]
+    pub fn take(&mut self, bytes: usize, lines: u64) {
+        self.taken += bytes;
+        self.bytes_taken += bytes as u64;
+        self.line += lines;
+    }
+
+    /// Reads on, because `rest` ends inside a record. It at least doubles, so that long records cost linear time.
+    pub fn extend(&mut self) -> Result<()> {
+        self.text.drain(..std::mem::take(&mut self.taken));
+        if self.text.len() >= MAX_RECORD_BYTES {
+            return Err(self
+                .error("record_too_large", self.line, "this record is longer than the limit of 128 MiB")
+                .help("look for a quote or a bracket that is never closed"));
+        }
+        self.raw.clear();
+        let wanted = self.text.len().max(READ_BYTES) as u64;
+        let read = (&self.file).take(wanted).read_to_end(&mut self.raw);
+        self.is_complete = read.map_err(|cause| Error::io(format!("read {}", self.name), &cause))? == 0;
+
+        self.text.reserve(self.decoder.max_utf8_buffer_length_without_replacement(self.raw.len()).unwrap_or(0));
+        match self.decoder.decode_to_string_without_replacement(&self.raw, &mut self.text, self.is_complete) {
+            (DecoderResult::InputEmpty, _) => Ok(()),
+            _ => {
+                let problem = format!("these bytes are not {}", self.decoder.encoding().name());
+                Err(self
+                    .error("invalid_encoding", self.line + count_lines(&self.text), &problem)
+                    .help(self.encoding_help))
+            }
+        }
+    }
+
+    pub fn error(&self, code: &str, line: u64, problem: &str) -> Error {
+        Error::bad_data(code, format!("{}, line {line}: {problem}", self.name))
+    }
+}
+
+pub fn count_lines(text: &str) -> u64 {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64
+}

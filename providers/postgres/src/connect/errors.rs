@@ -1,0 +1,96 @@
+//! The driver's errors as ours, told apart by SQLSTATE and by type.
+
+use std::error::Error as _;
+use std::io;
+
+use sqlload_api::{Error, ErrorKind, Secret};
+use tokio_postgres::error::DbError;
+
+use super::Server;
+use super::tls::Mode;
+
+const TLS_HELP: &str = "give the server's authority as `sslrootcert`, and connect by a name on its certificate; \
+                        sslmode = \"require\" encrypts without verifying, and \"disable\" does neither";
+
+/// An error on an open connection to `server`.
+pub fn in_use(server: &str, cause: &tokio_postgres::Error) -> Error {
+    match cause.as_db_error() {
+        Some(said) => from_server(server, said),
+        None if cause.is_closed() || io_cause(cause).is_some() => Error::new(
+            ErrorKind::Transient,
+            "connection_lost",
+            format!("lost the connection to {server}: {}", describe(cause)),
+        )
+        .help("what committed is kept; run again once the server is back"),
+        None => Error::new(ErrorKind::Other, "database_error", format!("{server}: {}", describe(cause))),
+    }
+}
+
+pub fn connecting(server: &Server, password: Option<&Secret>, cause: &tokio_postgres::Error) -> Error {
+    let said = cause.as_db_error().map_or_else(|| describe(cause), |said| said.message().to_owned());
+    let failure = |kind, code| Error::new(kind, code, format!("cannot connect to {}: {said}", server.name()));
+    let sign_in_help = match password {
+        Some(password) => format!("check the user, and the password from {}", password.origin),
+        None => "no password was found: set `password`, or PGPASSWORD, or add a line to ~/.pgpass".to_owned(),
+    };
+    let is_tls = io_cause(cause).and_then(io::Error::get_ref).is_some_and(|inner| inner.is::<rustls::Error>());
+    match cause.as_db_error() {
+        // PgBouncer reports a wrong password as a protocol violation.
+        Some(said) if matches!(said.code().code(), "28000" | "28P01" | "08P01") => {
+            failure(ErrorKind::Auth, "auth_failed").help(sign_in_help)
+        }
+        Some(said) if said.code().code() == "3D000" => {
+            failure(ErrorKind::Config, "not_found").help("create the database, or correct its name")
+        }
+        Some(said) => from_server(&server.name(), said),
+        None if is_tls => failure(ErrorKind::Auth, "tls_failed").help(TLS_HELP),
+        None if cause.is_closed() || io_cause(cause).is_some() => unreachable(server, &said),
+        // The driver does not say, except in words, whether it lacks TLS or a password.
+        None if server.tls.mode >= Mode::Require => failure(ErrorKind::Auth, "auth_failed")
+            .help(format!("if the server has no TLS, set sslmode = \"disable\"; otherwise {sign_in_help}")),
+        None => failure(ErrorKind::Auth, "auth_failed").help(sign_in_help),
+    }
+}
+
+pub fn unreachable(server: &Server, cause: &str) -> Error {
+    Error::new(ErrorKind::Transient, "connection_failed", format!("cannot connect to {}: {cause}", server.name()))
+        .help("check the host and the port, and that the server is running")
+}
+
+fn from_server(server: &str, said: &DbError) -> Error {
+    let state = said.code().code();
+    let (kind, code, help) = match (state, state.get(..2).unwrap_or_default()) {
+        ("57P01" | "57P02" | "57P03" | "25P03", _) | (_, "08") => {
+            (ErrorKind::Transient, "connection_lost", "what committed is kept; run again once the server is back")
+        }
+        ("40001" | "40P01" | "53300", _) => (ErrorKind::Transient, "server_busy", "run again"),
+        ("55P03", _) => {
+            (ErrorKind::Conflict, "locked", "run again when the other session has finished, or raise --lock-timeout")
+        }
+        ("42501", _) => (ErrorKind::Permission, "permission_denied", "grant it to this user"),
+        ("57014", _) => {
+            (ErrorKind::Other, "cancelled", "raise `statement_timeout` for this user, or set a smaller `batch_size`")
+        }
+        (_, "22" | "23") => (
+            ErrorKind::BadData,
+            "bad_value",
+            "correct the value at the source, or pin a type that holds it in `columns`",
+        ),
+        (_, "42") => {
+            (ErrorKind::Config, "invalid_sql", "check any `where`, `sql` or native type in this table's settings")
+        }
+        _ => (ErrorKind::Other, "database_error", "the server's log may say more"),
+    };
+    let context =
+        [said.detail(), said.where_()].into_iter().flatten().map(|more| format!(" ({})", more.replace('\n', " ")));
+    Error::new(kind, code, format!("{server}: {}{}", said.message(), context.collect::<String>()))
+        .help(said.hint().unwrap_or(help))
+}
+
+fn io_cause(cause: &tokio_postgres::Error) -> Option<&io::Error> {
+    cause.source()?.downcast_ref()
+}
+
+fn describe(cause: &tokio_postgres::Error) -> String {
+    cause.source().map_or_else(|| cause.to_string(), ToString::to_string)
+}

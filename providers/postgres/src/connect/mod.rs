@@ -1,0 +1,84 @@
+//! A Postgres server as the config names it, and connecting to it.
+
+mod client;
+mod errors;
+mod password;
+mod settings;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use client::Client;
+pub use settings::configure;
+use sqlload_api::{Connection, Destination, Inspector, Result, Secret};
+use tokio_postgres::config::Host;
+
+use crate::destination;
+
+#[derive(Clone)]
+pub struct Server {
+    /// Everything but the password and TLS.
+    config: tokio_postgres::Config,
+    password: Option<Secret>,
+    tls: tls::Tls,
+}
+
+impl Server {
+    fn host(&self) -> String {
+        match self.config.get_hosts().first() {
+            Some(Host::Tcp(host)) => host.clone(),
+            Some(Host::Unix(folder)) => folder.display().to_string(),
+            None => String::new(),
+        }
+    }
+
+    fn port(&self) -> u16 {
+        self.config.get_ports().first().copied().unwrap_or(5432)
+    }
+
+    fn user(&self) -> &str {
+        self.config.get_user().unwrap_or_default()
+    }
+
+    fn database(&self) -> &str {
+        self.config.get_dbname().unwrap_or(self.user())
+    }
+
+    fn name(&self) -> String {
+        format!("{}:{}/{}", self.host(), self.port(), self.database())
+    }
+}
+
+#[async_trait]
+impl Connection for Server {
+    fn address(&self) -> String {
+        format!("postgres://{}", self.name())
+    }
+
+    async fn check(&self, _wait: Duration) -> Result<Vec<(&'static str, String)>> {
+        let sql = "SELECT current_setting('server_version'), current_user, \
+                   (SELECT version FROM pg_stat_ssl WHERE pid = pg_backend_pid())";
+        let mut found = Client::connect(self).await?.query(sql).await?.into_iter().flatten();
+        let [version, user, tls] = [(); 3].map(|()| found.next().flatten());
+        Ok(vec![
+            ("version", format!("PostgreSQL {}", version.unwrap_or_default())),
+            ("server", self.name()),
+            ("user", user.unwrap_or_default()),
+            (
+                "password",
+                password::find(self)?.map_or("none".to_owned(), |password| format!("from {}", password.origin)),
+            ),
+            ("tls", format!("{}, sslmode {}", tls.unwrap_or("off".to_owned()), self.tls.mode.name())),
+        ])
+    }
+
+    async fn inspect(&self, wait: Duration) -> Result<Box<dyn Inspector>> {
+        destination::inspect(self, wait).await
+    }
+
+    async fn open(&self, wait: Duration) -> Result<Arc<dyn Destination>> {
+        Ok(Arc::new(destination::Warehouse { server: self.clone(), wait }))
+    }
+}

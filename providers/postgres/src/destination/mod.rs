@@ -1,0 +1,90 @@
+//! Postgres as a destination: its sessions and its locks.
+
+mod catalog;
+mod encode;
+mod session;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use session::PostgresSession;
+use sqlload_api::{Destination, Error, ErrorKind, Inspector, Record, Result, TableName, Writer, sha256_hex};
+use sqlload_sql::{SqlWriter, qualified};
+
+use crate::connect::{Client, Server};
+
+pub struct Warehouse {
+    pub server: Server,
+    pub wait: Duration,
+}
+
+pub async fn inspect(server: &Server, wait: Duration) -> Result<Box<dyn Inspector>> {
+    let client = Client::connect(server).await?;
+    refuse_transaction_pooling(server, &client).await?;
+    client.configure(&[("default_transaction_read_only", "on"), ("lock_timeout", &timeout(wait))], false).await?;
+    Ok(Box::new(SqlWriter::new(PostgresSession::new(client))))
+}
+
+/// A pooler hands one client several backends, or two clients the same one. A lock taken there would outlive its run.
+async fn refuse_transaction_pooling(server: &Server, client: &Client) -> Result<()> {
+    const BACKEND: &str = "SELECT pg_backend_pid()";
+    let other = Client::connect(server).await?;
+    let (first, again, others) =
+        (client.query(BACKEND).await?, client.query(BACKEND).await?, other.query(BACKEND).await?);
+    if first == again && again != others {
+        return Ok(());
+    }
+    Err(Error::config(
+        "needs_session",
+        "this target is behind a pooler in transaction mode, and a table's lock needs a session",
+    )
+    .help("connect to Postgres itself, or through a pool in session mode"))
+}
+
+/// Zero would mean no limit.
+fn timeout(wait: Duration) -> String {
+    format!("{}ms", wait.as_millis().clamp(1, i32::MAX as u128))
+}
+
+fn lock_key(name: &str) -> i64 {
+    i64::from_str_radix(&sha256_hex(format!("sqlload:{name}").as_bytes())[..15], 16).unwrap_or_default()
+}
+
+impl Warehouse {
+    async fn connect(&self, wait: Duration) -> Result<Client> {
+        let client = Client::connect(&self.server).await?;
+        let settings = [
+            ("lock_timeout", &*timeout(wait)),
+            // Each statement must see what the lock's last holder committed.
+            ("default_transaction_isolation", "read committed"),
+            ("work_mem", "64MB"),
+            ("temp_buffers", "64MB"),
+        ];
+        client.configure(&settings, false).await?;
+        Ok(client)
+    }
+}
+
+#[async_trait]
+impl Destination for Warehouse {
+    async fn create_shared(&self, sql: &[String]) -> Result<()> {
+        // Two sessions can both pass `IF NOT EXISTS`.
+        let script =
+            format!("BEGIN; SELECT pg_advisory_xact_lock({}); {}; COMMIT", lock_key("shared objects"), sql.join("; "));
+        self.connect(self.wait.max(Duration::from_secs(5))).await?.execute(&script).await.map(drop)
+    }
+
+    async fn lock(&self, table: &TableName, wait: Duration) -> Result<Box<dyn Writer>> {
+        let client = self.connect(wait).await?;
+        match client.execute(&format!("SELECT pg_advisory_lock({})", lock_key(&qualified(table)))).await {
+            Err(error) if error.kind == ErrorKind::Conflict => {
+                Err(Error { message: format!("another run is writing {table}"), ..error })
+            }
+            locked => locked.map(|_| Box::new(SqlWriter::new(PostgresSession::new(client))) as Box<dyn Writer>),
+        }
+    }
+
+    async fn log(&self, record: &Record) -> Result<()> {
+        sqlload_sql::log(&mut PostgresSession::new(self.connect(self.wait).await?), record).await
+    }
+}

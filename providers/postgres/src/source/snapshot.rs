@@ -1,0 +1,61 @@
+//! One connection in one read-only transaction. Nothing outlives it, so it also works through a pooler.
+
+use std::ops::Deref;
+
+use sqlload_api::{Result, TableName};
+use sqlload_sql::{Syntax, qualified};
+
+use crate::connect::{Client, Server};
+use crate::syntax::Postgres;
+
+const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
+
+pub struct Snapshot(Client);
+
+impl Snapshot {
+    pub async fn begin(server: &Server, table: Option<&TableName>) -> Result<Self> {
+        let snapshot = Self(Client::connect(server).await?);
+        snapshot.execute(BEGIN).await?;
+        if let Some(table) = table {
+            // A snapshot taken before a TRUNCATE commits would see an empty table, so wait for one first.
+            // Materialised views and column grants do not allow this, and go without.
+            let lock = format!("LOCK TABLE {} IN ACCESS SHARE MODE", qualified(table));
+            let _ = snapshot.attempt(snapshot.execute(&lock)).await?;
+        }
+        snapshot.configure(&[], true).await?;
+        Ok(snapshot)
+    }
+
+    /// Another connection that sees what the exporter of `id` sees.
+    pub async fn join(server: &Server, id: &str) -> Result<Self> {
+        let snapshot = Self(Client::connect(server).await?);
+        snapshot.execute(&format!("{BEGIN}; SET TRANSACTION SNAPSHOT {}", Postgres.literal(id))).await?;
+        snapshot.configure(&[], true).await?;
+        Ok(snapshot)
+    }
+
+    /// Runs `work` so that its failure leaves the transaction usable. Only a failure of the connection is an outer error.
+    pub async fn attempt<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Result<T>> {
+        self.execute("SAVEPOINT attempt").await?;
+        let outcome = work.await;
+        match &outcome {
+            Err(error) if error.is_retryable() => return Err(error.clone()),
+            Err(_) => self.execute("ROLLBACK TO attempt; RELEASE attempt").await?,
+            Ok(_) => self.execute("RELEASE attempt").await?,
+        };
+        Ok(outcome)
+    }
+
+    /// A pooler passes the backend on, so the driver's prepared statements must go. The work is done either way.
+    pub async fn end(self) {
+        let _ = self.execute("DEALLOCATE ALL; ROLLBACK").await;
+    }
+}
+
+impl Deref for Snapshot {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0
+    }
+}

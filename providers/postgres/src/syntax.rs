@@ -1,0 +1,61 @@
+//! Postgres's SQL.
+
+use sqlload_api::{Capabilities, DirectFormat, Type};
+use sqlload_sql::{Syntax, ident};
+
+use crate::{FAMILY, types};
+
+pub struct Postgres;
+
+impl Syntax for Postgres {
+    fn capabilities(&self) -> &Capabilities {
+        &Capabilities {
+            family: Some(FAMILY),
+            direct: &[DirectFormat::PostgresCopy],
+            max_name_bytes: 63,
+            max_columns: 1600,
+            ignores_case: false,
+            text_holds_nul: false,
+            wants_indexes: true,
+        }
+    }
+
+    fn type_name(&self, kind: &Type) -> String {
+        types::name_of(kind)
+    }
+
+    /// Reads the same whatever `standard_conforming_strings` is. Only an error's message can bring a NUL here.
+    fn literal(&self, text: &str) -> String {
+        let quoted = text.replace('\'', "''").replace('\0', "\\0");
+        if quoted.contains('\\') { format!("E'{}'", quoted.replace('\\', "\\\\")) } else { format!("'{quoted}'") }
+    }
+
+    fn bytewise_collation(&self) -> &'static str {
+        "\"C\""
+    }
+
+    /// `IS NOT DISTINCT FROM` can use neither an index nor a hash. Arrays compare NULLs as equal, and hash.
+    fn key_matches(&self, a: &str, b: &str, key: &[String]) -> Vec<String> {
+        let each = |part: &dyn Fn(String) -> String, joint: &str| {
+            key.iter().map(|name| part(ident(name))).collect::<Vec<_>>().join(joint)
+        };
+        let has_null = |alias: &str| each(&|name| format!("{alias}.{name} IS NULL"), " OR ");
+        let boxed = each(&|name| format!("ARRAY[{a}.{name}] = ARRAY[{b}.{name}]"), " AND ");
+        vec![
+            each(&|name| format!("{a}.{name} = {b}.{name}"), " AND "),
+            format!("({}) AND ({}) AND {boxed}", has_null(a), has_null(b)),
+        ]
+    }
+
+    fn sequence_type(&self) -> &'static str {
+        "bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000)"
+    }
+
+    fn analyze(&self, table: &str) -> Option<String> {
+        Some(format!("ANALYZE {table}"))
+    }
+
+    fn bulk_load(&self, table: &str, columns: &str) -> String {
+        format!("COPY {table} ({columns}) FROM STDIN (FORMAT binary)")
+    }
+}

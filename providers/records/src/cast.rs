@@ -1,0 +1,33 @@
+//! Changes a column's type without changing any value.
+
+use arrow::array::{Array, ArrayRef};
+use sqlload_api::{Fit, Misfit, Type};
+
+use crate::{Cell, ColumnBuilder, spell};
+
+/// `array` carries `from`, and the result carries `to`.
+pub fn cast(array: &ArrayRef, from: &Type, to: &Type, fit: Fit) -> Result<ArrayRef, Misfit> {
+    if from.fits_in(to)
+        && let Ok(widened) = arrow::compute::cast(array, &to.arrow())
+    {
+        return Ok(widened);
+    }
+    through_text(array, to, fit)
+}
+
+/// Slow, but exact between any two types, since text spells every value and parsing refuses any loss.
+pub(crate) fn through_text(array: &dyn Array, to: &Type, fit: Fit) -> Result<ArrayRef, Misfit> {
+    let is_json_as_spelled =
+        array.data_type().is_numeric() || array.data_type().is_string() || array.data_type().is_nested();
+    let mut builder = ColumnBuilder::new(to, fit);
+    for row in 0..array.len() {
+        builder.push(match &spell(array, row) {
+            None => Cell::Null,
+            Some(text) if *to == Type::Json && !is_json_as_spelled && text != "true" && text != "false" => {
+                Cell::String(text)
+            }
+            Some(text) => Cell::untyped(text),
+        })?;
+    }
+    Ok(builder.finish())
+}

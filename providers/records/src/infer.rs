@@ -1,0 +1,154 @@
+//! A column's type from its values. Evidence only accumulates, so their order cannot matter.
+
+use sqlload_api::number::Number;
+use sqlload_api::temporal::{Moment, parse_moment};
+use sqlload_api::{MAX_PRECISION, Type};
+
+use crate::Cell;
+use crate::cell::parse_bool;
+
+/// A float keeps any number of this many digits.
+pub(crate) const FLOAT_DIGITS: usize = 15;
+
+const BOOL: u16 = 1;
+const WHOLE: u16 = 1 << 1;
+const FRACTION: u16 = 1 << 2;
+/// A number that its writer most likely held as a float.
+const FLOAT: u16 = 1 << 3;
+const DATE: u16 = 1 << 4;
+const LOCAL: u16 = 1 << 5;
+const INSTANT: u16 = 1 << 6;
+const TEXT: u16 = 1 << 7;
+const NESTED: u16 = 1 << 8;
+
+#[derive(Debug, Clone, Default)]
+pub struct Evidence {
+    kinds: u16,
+    whole_digits: usize,
+    scale: usize,
+    outgrows_int: bool,
+    outgrows_float: bool,
+    /// Strings that spell a date or a time count as one, as they do in a cursor column.
+    types_strings: bool,
+}
+
+impl Evidence {
+    pub fn new(types_strings: bool) -> Self {
+        Self { types_strings, ..Self::default() }
+    }
+
+    pub fn observe(&mut self, cell: Cell) {
+        self.kinds |= match cell {
+            Cell::Null => 0,
+            Cell::Bool(_) => BOOL,
+            Cell::Nested(_) => NESTED,
+            _ if self.kinds & TEXT != 0 => TEXT,
+            Cell::String(text) if self.types_strings => moment_kind(text),
+            Cell::String(_) => TEXT,
+            Cell::Number(text) => self.number(text, FLOAT).unwrap_or(TEXT),
+            Cell::Untyped { plain, .. } if parse_bool(plain).is_some() => BOOL,
+            Cell::Untyped { plain, .. } => self.number(plain, FRACTION).unwrap_or_else(|| moment_kind(plain)),
+        };
+    }
+
+    /// `None` until a value has been seen.
+    pub fn kind(&self) -> Option<Type> {
+        let only = |kinds: u16| self.kinds & !kinds == 0;
+        let fits_decimal = self.whole_digits + self.scale <= usize::from(MAX_PRECISION);
+        let decimal = fits_decimal.then_some(Type::Decimal(MAX_PRECISION, self.scale as u8));
+        let float = (!self.outgrows_float).then_some(Type::Float);
+        Some(match self.kinds {
+            0 => return None,
+            kinds if kinds & NESTED != 0 => Type::Json,
+            BOOL => Type::Bool,
+            WHOLE if !self.outgrows_int => Type::Int,
+            _ if only(WHOLE | FRACTION) => decimal.unwrap_or(Type::Text),
+            _ if only(WHOLE | FRACTION | FLOAT) => float.or(decimal).unwrap_or(Type::Text),
+            DATE => Type::Date,
+            _ if only(DATE | LOCAL) => Type::TimestampNtz,
+            INSTANT => Type::TimestampTz,
+            _ => Type::Text,
+        })
+    }
+
+    fn number(&mut self, text: &str, fractional: u16) -> Option<u16> {
+        let number = Number::parse(text).filter(|number| !number.is_code())?;
+        self.whole_digits = self.whole_digits.max(number.whole_digits());
+        self.scale = self.scale.max(number.scale());
+        self.outgrows_float = self.outgrows_float || !number.survives_as(text.parse().ok()?, FLOAT_DIGITS);
+        self.outgrows_int |= number.is_whole() && text.parse::<i64>().is_err();
+        Some(match number.exponent {
+            _ if number.is_whole() => WHOLE,
+            Some(_) => FLOAT,
+            None => fractional,
+        })
+    }
+}
+
+fn moment_kind(text: &str) -> u16 {
+    match parse_moment(text) {
+        Some(Moment::Date(_)) => DATE,
+        Some(Moment::Local(_)) => LOCAL,
+        Some(Moment::Instant(_)) => INSTANT,
+        None => TEXT,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlload_api::Fit;
+
+    use super::*;
+    use crate::ColumnBuilder;
+
+    fn infer(cells: &[Cell]) -> Option<Type> {
+        let mut evidence = Evidence::default();
+        cells.iter().for_each(|cell| evidence.observe(*cell));
+        evidence.kind()
+    }
+
+    #[test]
+    fn csv_values_take_the_documented_types() {
+        for (texts, expected) in [
+            ("1 -2", "int"),
+            ("1 19.99 0.5", "decimal(38,2)"),
+            ("1 1e-3", "float"),
+            ("1 007", "text"),
+            ("+44123", "text"),
+            ("18446744073709551617", "decimal(38,0)"),
+            ("123456789012345678.91 1e0", "decimal(38,2)"),
+            ("2025-03-01 2025-03-01T08:00:00", "timestamp_ntz"),
+            ("2025-03-01T08:00:00 2025-03-01T08:00:00Z", "text"),
+            ("TRUE false", "bool"),
+        ] {
+            let cells: Vec<Cell> = texts.split(' ').map(Cell::untyped).collect();
+            assert_eq!(infer(&cells).map(String::from).as_deref(), Some(expected), "{texts}");
+        }
+    }
+
+    /// A load keeps its guess for as long as values fit it, which is sound only if they cannot change it.
+    #[test]
+    fn a_guess_holds_its_own_values_and_no_others_that_would_change_it() {
+        let numbers =
+            "1 -7 2.0 19.999 1e3 1.5e-40 9007199254740993 9223372036854775808 0.1234567890123456789012345678901234567";
+        let others = "007 +1 true NaN infinity 2025-03-01 2025-03-01T00:00:00 2025-03-01T08:00:00Z x";
+        let untyped: Vec<Cell> = numbers.split(' ').chain(others.split(' ')).map(Cell::untyped).collect();
+        let mut json: Vec<Cell> = numbers.split(' ').map(Cell::Number).collect();
+        json.extend([Cell::String("1"), Cell::String("true"), Cell::Bool(true), Cell::Nested("[]"), Cell::Null]);
+
+        let mut random = fastrand::Rng::with_seed(4);
+        for pool in [&untyped, &json].repeat(3000) {
+            let mut cells: Vec<Cell> = (0..random.usize(1..4)).map(|_| pool[random.usize(..pool.len())]).collect();
+            let Some(guess) = infer(&cells) else { continue };
+            let mut settled = ColumnBuilder::new(&guess, Fit::Exact);
+            assert!(cells.iter().all(|cell| settled.push(*cell).is_ok()), "{cells:?} as {guess}");
+
+            cells.push(pool[random.usize(..pool.len())]);
+            let fits = ColumnBuilder::new(&guess, Fit::Guessed).push(cells[cells.len() - 1]).is_ok();
+            let before = infer(&cells);
+            assert!(!fits || before == Some(guess.clone()), "{cells:?} as {guess}");
+            random.shuffle(&mut cells);
+            assert_eq!(infer(&cells), before, "{cells:?}");
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! How far tables have been loaded, read from the tables themselves and from the run log.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sqlload_api::{
+    Cursor, CursorColumn, Error, FileVersion, LOADED_AT, Progress, ProgressQuery, Result, SOURCE_FILE, SOURCE_VERSION,
+    TableName,
+};
+
+use crate::run_log::{self, History};
+use crate::{Row, Session, Syntax, ident, idents, qualified};
+
+const TABLES_PER_QUERY: usize = 200;
+
+pub async fn read(session: &mut dyn Session, queries: &[ProgressQuery], now: i64) -> Result<Vec<Result<Progress>>> {
+    let mut all = Vec::new();
+    for chunk in queries.chunks(TABLES_PER_QUERY) {
+        match from_tables(session, chunk, now).await {
+            Ok(found) => all.extend(found.into_iter().map(Ok)),
+            Err(error) if error.is_retryable() => return Err(error),
+            // One table that cannot be read must not block the others.
+            Err(_) => {
+                for query in chunk.chunks(1) {
+                    all.push(from_tables(session, query, now).await.map(|mut found| found.remove(0)));
+                }
+            }
+        }
+    }
+    let schemas: BTreeSet<&str> =
+        queries.iter().filter(|query| query.has_run_log).map(|query| &*query.table.schema).collect();
+    let mut logs = BTreeMap::new();
+    for schema in schemas {
+        let tables: Vec<&str> =
+            queries.iter().filter(|query| query.table.schema == schema).map(|query| &*query.table.name).collect();
+        logs.insert(schema, run_log::read(session, schema, &tables).await?);
+    }
+    let mut complete = Vec::new();
+    for (query, progress) in queries.iter().zip(all) {
+        let name = session.syntax().capabilities().name_key(&query.table.name);
+        let history =
+            logs.get_mut(&*query.table.schema).and_then(|log| log.remove(&name)).unwrap_or(Ok(History::default()));
+        complete.push(match (progress, history) {
+            (Ok(progress), Ok(history)) => with_history(session, query, progress, history).await,
+            (Err(error), _) | (_, Err(error)) => Err(error),
+        });
+    }
+    Ok(complete)
+}
+
+pub async fn position(
+    session: &mut dyn Session,
+    table: &TableName,
+    cursor: &CursorColumn,
+    now: i64,
+) -> Result<Option<Cursor>> {
+    let rows = session.query(&position_sql(session.syntax(), table, cursor, now)).await?;
+    rows.first().and_then(|row| row.first()?.as_deref()).map(|text| cursor.kind.parse(text)).transpose()
+}
+
+fn position_sql(syntax: &dyn Syntax, table: &TableName, cursor: &CursorColumn, now: i64) -> String {
+    let value = syntax.cursor_of("t", cursor);
+    let is_plausible = syntax.is_plausible(&value, cursor.kind, now);
+    format!("SELECT CAST(max({value}) AS TEXT) FROM {} AS t WHERE {is_plausible}", qualified(table))
+}
+
+async fn from_tables(session: &mut dyn Session, queries: &[ProgressQuery], now: i64) -> Result<Vec<Progress>> {
+    let syntax = session.syntax();
+    let select = |(place, query): (usize, &ProgressQuery)| {
+        let table = qualified(&query.table);
+        let position =
+            query.cursor.as_ref().map(|cursor| format!("({})", position_sql(syntax, &query.table, cursor, now)));
+        let future = query.cursor.as_ref().and_then(|cursor| {
+            let (value, last) = (syntax.cursor_of("t", cursor), syntax.cursor_literal(&cursor.kind.plausible(now)?.1));
+            Some(format!("(SELECT CAST(max({value}) AS TEXT) FROM {table} AS t WHERE {value} > {last})"))
+        });
+        let [position, future] = [position, future].map(|sql| sql.unwrap_or("CAST(NULL AS TEXT)".to_owned()));
+        format!("SELECT {place}, (SELECT 1 FROM {table} LIMIT 1), {position}, {future}")
+    };
+    let sql = queries.iter().enumerate().map(select).collect::<Vec<_>>().join(" UNION ALL ") + " ORDER BY 1";
+    let progress = |(query, row): (&ProgressQuery, Row)| {
+        let [_, any_row, position, future] = row.as_slice() else {
+            return Err(Error::internal("a short row of progress"));
+        };
+        let position = query.cursor.as_ref().zip(position.as_deref()).map(|(cursor, text)| cursor.kind.parse(text));
+        Ok(Progress {
+            has_rows: any_row.is_some(),
+            position: position.transpose()?,
+            has_future_rows: future.is_some(),
+            ..Progress::default()
+        })
+    };
+    queries.iter().zip(session.query(&sql).await?).map(progress).collect()
+}
+
+async fn with_history(
+    session: &mut dyn Session,
+    query: &ProgressQuery,
+    mut progress: Progress,
+    history: History,
+) -> Result<Progress> {
+    let table = qualified(&query.table);
+    progress.last_loaded_at = history.last_loaded_at;
+    if query.files {
+        // The table knows its files when the log is gone. The log knows those that left no rows. The newest version stands.
+        let lineage = idents([SOURCE_FILE, SOURCE_VERSION]);
+        let held = session
+            .query(&format!("SELECT {lineage} FROM {table} GROUP BY {lineage} ORDER BY max({})", ident(LOADED_AT)))
+            .await?;
+        let held = held.into_iter().filter_map(|mut row| Some((row.first_mut()?.take()?, row.pop()??)));
+        let versions: BTreeMap<String, String> =
+            held.chain(history.files.into_iter().map(|file| (file.path, file.version))).collect();
+        progress.files = versions.into_iter().map(|(path, version)| FileVersion { path, version }).collect();
+    }
+    progress.provisional = history.provisional;
+    Ok(progress)
+}

@@ -1,0 +1,40 @@
+//! What a driver provides: one connection to one database.
+
+use async_trait::async_trait;
+use sqlload_api::stream::Chunk;
+use sqlload_api::{Catalog, Field, Result, Stamp, TableName, Type};
+
+use crate::Syntax;
+
+/// Each value in the database's own text form.
+pub type Row = Vec<Option<String>>;
+
+/// Where bulk rows go.
+#[derive(Debug, Clone)]
+pub enum Landing {
+    /// The table itself. The session adds the stamp's columns to each row.
+    Table(TableName, Stamp),
+    /// A temporary table, by its bare name. The session fills its [`SEQUENCE`](crate::SEQUENCE) column.
+    Staging(String),
+}
+
+/// Dropping a session, or a call in progress, stops its work and rolls it back.
+#[async_trait]
+pub trait Session: Send {
+    fn syntax(&self) -> &'static dyn Syntax;
+
+    /// Runs one statement, and returns the number of rows that it changed.
+    async fn execute(&mut self, sql: &str) -> Result<u64>;
+
+    async fn query(&mut self, sql: &str) -> Result<Vec<Row>>;
+
+    /// Rows may be buffered until the next statement.
+    async fn land(&mut self, landing: &Landing, fields: &[Field], chunk: Chunk) -> Result<()>;
+
+    /// Drops any buffered rows, and rolls back.
+    async fn rollback(&mut self) -> Result<()>;
+
+    async fn catalog(&mut self, schemas: &[String], only: Option<&str>) -> Result<Catalog>;
+
+    async fn resolve_native(&mut self, name: &str) -> Result<Type>;
+}

@@ -1,0 +1,126 @@
+//! The few things that differ between SQL dialects, and quoting, which does not.
+
+use sqlload_api::temporal::spell_timestamp;
+use sqlload_api::{
+    Capabilities, Cursor, CursorColumn, CursorKind, Dialect, Field, SchemaChange, TableName, Type, Write,
+};
+
+use crate::{ddl, methods};
+
+/// Numbers staged rows in the order that they were read.
+pub const SEQUENCE: &str = "_sqlload_sequence";
+
+pub trait Syntax: Send + Sync {
+    fn capabilities(&self) -> &Capabilities;
+
+    fn type_name(&self, kind: &Type) -> String;
+
+    fn stored_as(&self, kind: &Type) -> Type {
+        kind.clone()
+    }
+
+    fn literal(&self, text: &str) -> String;
+
+    /// The collation that compares text by its bytes.
+    fn bytewise_collation(&self) -> &'static str;
+
+    /// Conditions under which `a` and `b` have equal keys, NULL matching NULL. No pair of rows meets two of them,
+    /// and the database can hash each.
+    fn key_matches(&self, a: &str, b: &str, key: &[String]) -> Vec<String>;
+
+    /// The definition of a staging table's [`SEQUENCE`] column.
+    fn sequence_type(&self) -> &'static str;
+
+    /// What the planner needs before it can join a table that was just filled.
+    fn analyze(&self, table: &str) -> Option<String>;
+
+    /// How rows get into a table, to show in a plan.
+    fn bulk_load(&self, table: &str, columns: &str) -> String;
+
+    /// The type of a field's column in a staging table.
+    fn staged_type(&self, field: &Field) -> String {
+        self.type_name(if field.needs_cast() { &Type::Text } else { &field.stored })
+    }
+
+    fn timestamp(&self, micros: i64) -> String {
+        format!("CAST({} AS {})", self.literal(&spell_timestamp(micros, true)), self.type_name(&Type::TimestampTz))
+    }
+
+    fn cursor_literal(&self, cursor: &Cursor) -> String {
+        let typed = |kind: Type| format!("CAST({} AS {})", self.literal(&cursor.to_string()), self.type_name(&kind));
+        match cursor {
+            Cursor::Number(..) => cursor.to_string(),
+            Cursor::Date(_) => typed(Type::Date),
+            Cursor::TimestampNtz(_) => typed(Type::TimestampNtz),
+            Cursor::TimestampTz(_) => typed(Type::TimestampTz),
+            Cursor::Text(text) => self.literal(text),
+        }
+    }
+
+    /// A cursor's values, in the order that every system agrees on.
+    fn ordered(&self, expression: &str, kind: CursorKind) -> String {
+        match kind {
+            CursorKind::Text => format!("{expression} COLLATE {}", self.bytewise_collation()),
+            _ => expression.to_owned(),
+        }
+    }
+
+    fn cursor_of(&self, alias: &str, cursor: &CursorColumn) -> String {
+        self.ordered(&format!("{alias}.{}", ident(&cursor.name)), cursor.kind)
+    }
+
+    /// `start <= expression < end`.
+    fn within(&self, expression: &str, start: Option<&Cursor>, end: Option<&Cursor>) -> String {
+        let bounds = [(">=", start), ("<", end)].into_iter();
+        let bounds = bounds
+            .filter_map(|(compare, bound)| Some(format!("{expression} {compare} {}", self.cursor_literal(bound?))));
+        bounds.reduce(|start, end| format!("{start} AND {end}")).unwrap_or_else(|| format!("{expression} IS NOT NULL"))
+    }
+
+    /// Holds for the values that can be a position.
+    fn is_plausible(&self, expression: &str, kind: CursorKind, now: i64) -> String {
+        match kind.plausible(now) {
+            Some((first, last)) => {
+                format!("{expression} BETWEEN {} AND {}", self.cursor_literal(&first), self.cursor_literal(&last))
+            }
+            // NaN and infinity sort beyond every number.
+            None if kind == CursorKind::Decimal => {
+                format!("CAST({expression} AS TEXT) NOT IN ('NaN', 'Infinity', '-Infinity')")
+            }
+            None => format!("{expression} IS NOT NULL"),
+        }
+    }
+}
+
+pub fn ident(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub fn idents<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    names.into_iter().map(|name| ident(name.as_ref())).collect::<Vec<_>>().join(", ")
+}
+
+pub fn qualified(table: &TableName) -> String {
+    format!("{}.{}", ident(&table.schema), ident(&table.name))
+}
+
+/// The [`Dialect`] of any [`Syntax`].
+pub struct Sql(pub &'static dyn Syntax);
+
+impl Dialect for Sql {
+    fn capabilities(&self) -> &Capabilities {
+        self.0.capabilities()
+    }
+
+    fn stored_as(&self, kind: &Type) -> Type {
+        self.0.stored_as(kind)
+    }
+
+    fn schema_sql(&self, change: &SchemaChange) -> Vec<String> {
+        vec![ddl::statement(self.0, change)]
+    }
+
+    fn load_sql(&self, write: &Write) -> Vec<String> {
+        methods::preview(self.0, write)
+    }
+}

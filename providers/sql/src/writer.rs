@@ -1,0 +1,114 @@
+//! The commit protocol over any session: one transaction holds the DDL, the rows and the log record.
+
+use async_trait::async_trait;
+use sqlload_api::stream::{Checkpoint, Chunk};
+use sqlload_api::{
+    Catalog, Commit, Cursor, CursorColumn, Error, Inspector, Progress, ProgressQuery, Record, Result, TableName, Type,
+    Writer,
+};
+
+use crate::methods::{Statements, skips_staging, staging_name};
+use crate::{Landing, Session, progress, run_log};
+
+pub struct SqlWriter<S> {
+    session: S,
+    open: Option<Open>,
+}
+
+struct Open {
+    commit: Commit,
+    /// Rows that went straight into the root table.
+    landed: u64,
+}
+
+impl<S: Session> SqlWriter<S> {
+    pub fn new(session: S) -> Self {
+        Self { session, open: None }
+    }
+}
+
+pub async fn log(session: &mut dyn Session, record: &Record) -> Result<()> {
+    session.execute(&run_log::insert(session.syntax(), record)).await.map(drop)
+}
+
+fn not_begun() -> Error {
+    Error::internal("no commit is open")
+}
+
+#[async_trait]
+impl<S: Session> Inspector for SqlWriter<S> {
+    async fn catalog(&mut self, schemas: &[String], only: Option<&str>) -> Result<Catalog> {
+        self.session.catalog(schemas, only).await
+    }
+
+    async fn resolve_native(&mut self, name: &str) -> Result<Type> {
+        self.session.resolve_native(name).await
+    }
+
+    async fn progress(&mut self, queries: &[ProgressQuery], now: i64) -> Result<Vec<Result<Progress>>> {
+        progress::read(&mut self.session, queries, now).await
+    }
+}
+
+#[async_trait]
+impl<S: Session> Writer for SqlWriter<S> {
+    async fn begin(&mut self, commit: Commit) -> Result<()> {
+        let syntax = self.session.syntax();
+        let prepare = |(place, write)| Statements::new(syntax, write, place, &commit.stamp).prepare();
+        let statements: Vec<String> =
+            commit.ddl.iter().cloned().chain(commit.tables.iter().enumerate().flat_map(prepare)).collect();
+        self.session.execute("BEGIN").await?;
+        self.open = Some(Open { commit, landed: 0 });
+        for sql in statements {
+            self.session.execute(&sql).await?;
+        }
+        Ok(())
+    }
+
+    async fn stage(&mut self, table: usize, chunk: Chunk) -> Result<()> {
+        let open = self.open.as_mut().ok_or_else(not_begun)?;
+        let write = &open.commit.tables[table];
+        let landing = if skips_staging(write) {
+            open.landed += if table == 0 { chunk.rows() } else { 0 };
+            Landing::Table(write.table.clone(), open.commit.stamp.clone())
+        } else {
+            Landing::Staging(staging_name(table))
+        };
+        self.session.land(&landing, &write.fields, chunk).await
+    }
+
+    async fn publish(&mut self, checkpoint: &Checkpoint) -> Result<u64> {
+        let open = self.open.as_ref().ok_or_else(not_begun)?;
+        let mut rows = open.landed;
+        for (place, write) in open.commit.tables.iter().enumerate().filter(|(_, write)| !skips_staging(write)) {
+            let statements =
+                Statements::new(self.session.syntax(), write, place, &open.commit.stamp).publish(Some(checkpoint));
+            for statement in statements {
+                let changed = self.session.execute(&statement.sql).await?;
+                rows += if statement.loads_rows && place == 0 { changed } else { 0 };
+            }
+        }
+        Ok(rows)
+    }
+
+    async fn position(&mut self, table: &TableName, cursor: &CursorColumn, now: i64) -> Result<Option<Cursor>> {
+        progress::position(&mut self.session, table, cursor, now).await
+    }
+
+    async fn commit(&mut self, record: &Record) -> Result<()> {
+        self.open.take().ok_or_else(not_begun)?;
+        log(&mut self.session, record).await?;
+        self.session.execute("COMMIT").await.map(drop)
+    }
+
+    async fn rollback(&mut self) -> Result<()> {
+        match self.open.take() {
+            Some(_) => self.session.rollback().await,
+            None => Ok(()),
+        }
+    }
+
+    async fn has_commit(&mut self, record: &Record) -> Result<bool> {
+        run_log::contains(&mut self.session, record).await
+    }
+}

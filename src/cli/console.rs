@@ -1,0 +1,89 @@
+//! Where a command's words go: results to stdout, and all else to stderr.
+
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+
+use serde::Serialize;
+use sqlload_api::Error;
+
+use crate::execute::Outcome;
+use crate::plan::Problem;
+use crate::report::ConfigFile;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    Failure = 1,
+    /// `EX_TEMPFAIL`, which schedulers know.
+    Retry = 75,
+}
+
+impl Exit {
+    pub fn after<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> Self {
+        match problems.into_iter().map(|problem| problem.retryable).min() {
+            None => Self::Success,
+            Some(true) => Self::Retry,
+            Some(false) => Self::Failure,
+        }
+    }
+}
+
+pub struct Console {
+    is_json: bool,
+    /// The config that problems point into, once it is read.
+    pub file: ConfigFile,
+}
+
+impl Console {
+    pub fn new(is_json: bool) -> Self {
+        Self { is_json, file: ConfigFile::default() }
+    }
+
+    /// A reader that has gone, as `head` does, is no failure of the command.
+    pub fn print(&self, text: &str) {
+        let _ = stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush());
+    }
+
+    pub fn tell(&self, text: &str) {
+        let _ = stderr().write_all(text.as_bytes());
+    }
+
+    /// Prints a command's result, then its problems, and returns the exit code that they make.
+    pub fn report(&self, document: &impl Serialize, text: impl FnOnce() -> String, problems: &[Problem]) -> Exit {
+        self.print(&if self.is_json { format!("{:#}\n", serde_json::json!(document)) } else { text() });
+        if !problems.is_empty() {
+            let in_colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+            self.tell(&format!("\n{}", self.file.render(problems, in_colour)));
+        }
+        Exit::after(problems)
+    }
+
+    pub fn problems(&self, errors: Vec<Error>) -> Vec<Problem> {
+        let mut problems: Vec<Problem> = errors.into_iter().map(Problem::from).collect();
+        self.file.locate(&mut problems);
+        problems
+    }
+
+    pub fn could_not_start(&self, errors: Vec<Error>) -> Exit {
+        let problems = self.problems(errors);
+        let placed = |problem: &Problem| match problem.line {
+            Some(line) => {
+                Problem { message: format!("{}:{line}: {}", self.file.name, problem.message), ..problem.clone() }
+            }
+            None => problem.clone(),
+        };
+        let error = Problem::joined(&problems.iter().map(placed).collect::<Vec<_>>());
+        self.report(&Outcome::new(error, Vec::new(), Vec::new()), String::new, &problems)
+    }
+
+    pub fn can_ask(&self) -> bool {
+        stdin().is_terminal() && stderr().is_terminal()
+    }
+
+    /// Waits on a thread of its own, which an interrupt can leave behind.
+    pub async fn agrees(&self, question: &str) -> bool {
+        self.tell(&format!("{question} [y/N] "));
+        let (reply, answer) = tokio::sync::oneshot::channel();
+        std::thread::spawn(move || reply.send(stdin().lines().next()));
+        matches!(answer.await, Ok(Some(Ok(line))) if ["y", "yes"].contains(&&*line.trim().to_lowercase()))
+    }
+}

@@ -1,0 +1,105 @@
+//! `[connections]` and `[targets]`.
+
+use std::sync::Arc;
+
+use sqlload_api::settings::{MISSING_SECRET, Section};
+use sqlload_api::{Connection, ConnectionKind, Dialect, Error, Naming, Registry, Result};
+
+use super::{Named, read_kind};
+
+const UNBUILT_KINDS: [&str; 10] =
+    ["mysql", "sqlite", "motherduck", "clickhouse", "snowflake", "databricks", "bigquery", "s3", "sftp", "http"];
+const DEFAULT_SCHEMA: &str = "raw";
+
+#[derive(Clone)]
+pub struct ConnectionConfig {
+    pub name: String,
+    pub kind: ConnectionKind,
+    /// An error here is a missing secret, which matters only to a run that uses the connection.
+    pub handle: Result<Arc<dyn Connection>>,
+}
+
+pub struct Target {
+    pub name: String,
+    pub connection: ConnectionConfig,
+    pub dialect: &'static dyn Dialect,
+    pub schema: String,
+    pub naming: Naming,
+}
+
+impl Target {
+    /// Equal for two targets that write to one database.
+    pub fn database(&self) -> String {
+        self.connection.handle.as_ref().map_or_else(|_| self.connection.name.clone(), |handle| handle.address())
+    }
+}
+
+pub(super) struct Targets {
+    pub all: Named<Arc<Target>>,
+    /// The one for sources that name none.
+    pub default: Option<String>,
+}
+
+pub(super) fn read_connections(root: &mut Section, registry: &Registry) -> Named<ConnectionConfig> {
+    let read = |(name, section): (sqlload_api::settings::Spanned<String>, Section)| {
+        (name.value.clone(), read_connection(name.value, section, registry))
+    };
+    Named(root.sections("connections").into_iter().map(read).collect())
+}
+
+fn read_connection(name: String, mut section: Section, registry: &Registry) -> Option<ConnectionConfig> {
+    let kind = read_kind(&mut section, &registry.connections, |kind| kind.name, &UNBUILT_KINDS)?;
+    let problems = &section.context.problems;
+    let first = problems.borrow().len();
+    let handle = (kind.configure)(&mut section);
+    section.finish();
+    let missing: Vec<Error> =
+        problems.borrow_mut().extract_if(first.., |problem| problem.code == MISSING_SECRET).collect();
+    let handle = match missing.first() {
+        Some(problem) => {
+            let causes: Vec<&str> = missing.iter().map(|problem| problem.message.as_str()).collect();
+            Err(Error { message: format!("connection `{name}`: {}", causes.join("; ")), ..problem.clone() })
+        }
+        None => Ok(handle?),
+    };
+    Some(ConnectionConfig { name, kind, handle })
+}
+
+pub(super) fn read_targets(root: &mut Section, connections: &Named<ConnectionConfig>, chosen: Option<&str>) -> Targets {
+    let sections = root.sections("targets").into_iter();
+    let all = Named(
+        sections.map(|(name, section)| (name.value.clone(), read_target(name.value, section, connections))).collect(),
+    );
+    let declared = root.get::<String>("default_target");
+    if let Some(declared) = &declared
+        && let Err(problem) = all.find("target", declared)
+    {
+        root.report(problem.at(&declared.span));
+    }
+    if let Some(Err(problem)) = chosen.map(|name| all.find("target", name)) {
+        root.report(problem);
+    }
+    let only = (all.0.len() == 1).then(|| all.0[0].0.clone());
+    Targets { default: chosen.map(str::to_owned).or(declared.map(|name| name.value)).or(only), all }
+}
+
+fn read_target(name: String, mut section: Section, connections: &Named<ConnectionConfig>) -> Option<Arc<Target>> {
+    let context = section.context;
+    let wanted = section.require::<String>("connection", "\"the name of a connection\"");
+    let schema = section.value("loader_schema").unwrap_or(DEFAULT_SCHEMA.to_owned());
+    let naming = section.value("naming").unwrap_or_default();
+    section.refuse_unbuilt(&["path", "format", "compression", "single_file"]);
+    section.finish();
+
+    let wanted = wanted?;
+    let connection =
+        connections.find("connection", &wanted).map_err(|problem| context.report(problem.at(&wanted.span))).ok()??;
+    let Some(dialect) = connection.kind.dialect else {
+        let problem = format!("a `{}` connection is not supported as a target yet", connection.kind.name);
+        context.report(
+            Error::config("unsupported_target", problem).at(&wanted.span).help("name a connection to a database"),
+        );
+        return None;
+    };
+    Some(Arc::new(Target { name, connection: connection.clone(), dialect, schema, naming }))
+}

@@ -1,0 +1,103 @@
+//! `sqlload.toml` as one validated form, with spans. Nothing here reaches a live system.
+
+mod connections;
+mod pattern;
+mod sources;
+mod syntax;
+mod table;
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use connections::{ConnectionConfig, Target};
+pub use pattern::Pattern;
+pub use sources::SourceConfig;
+use sqlload_api::settings::{Context, Environment, Section};
+use sqlload_api::{Error, Registry};
+pub use table::{BatchSize, NullCursor, Setting, Strategy, TableSettings};
+
+const DEFAULT_CONCURRENCY: usize = 4;
+
+pub struct Config {
+    pub concurrency: usize,
+    pub connections: Vec<ConnectionConfig>,
+    pub targets: Vec<Arc<Target>>,
+    pub sources: Vec<Arc<SourceConfig>>,
+}
+
+/// What a config is read with.
+pub struct Surroundings<'a> {
+    /// The config's folder.
+    pub dir: &'a Path,
+    pub registry: &'a Registry,
+    pub environment: &'a dyn Environment,
+    /// Replaces `default_target`.
+    pub target: Option<&'a str>,
+}
+
+impl Config {
+    /// Returns every problem, in the order of the file.
+    pub fn parse(text: &str, surroundings: &Surroundings) -> Result<Self, Vec<Error>> {
+        let entries = syntax::parse(text)?;
+        let Surroundings { dir, registry, environment, target } = *surroundings;
+        let context = Context { dir: dir.to_owned(), environment, problems: RefCell::default() };
+        let mut root = Section::new(&context, String::new(), 0..0, &entries);
+
+        let concurrency = root.get::<usize>("concurrency");
+        if let Some(none) = concurrency.as_ref().filter(|count| count.value == 0) {
+            root.report(
+                Error::config("invalid_value", "`concurrency` cannot be 0").at(&none.span).help("write 1 or more"),
+            );
+        }
+        let connections = connections::read_connections(&mut root, registry);
+        let targets = connections::read_targets(&mut root, &connections, target);
+        let sources = sources::read_sources(&mut root, registry, &connections, &targets);
+        root.refuse_unbuilt(&["python_paths", "policies"]);
+        root.finish();
+
+        let mut problems = context.problems.take();
+        if !problems.is_empty() {
+            problems.sort_by_key(|problem| problem.span.as_ref().map(|span| span.start));
+            problems.dedup();
+            return Err(problems);
+        }
+        Ok(Self {
+            concurrency: concurrency.map_or(DEFAULT_CONCURRENCY, |count| count.value),
+            connections: connections.into_valid(),
+            targets: targets.all.into_valid(),
+            sources,
+        })
+    }
+}
+
+/// Sections by name. One that is broken is still known, so that naming it is not a second problem.
+struct Named<T>(Vec<(String, Option<T>)>);
+
+impl<T> Named<T> {
+    /// `kind` is the word for one of them, as in `[connections.…]`.
+    fn find(&self, kind: &str, name: &str) -> Result<Option<&T>, Error> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, item)| item.as_ref()).ok_or_else(|| {
+            Error::config("unknown_name", format!("there is no {kind} named `{name}`"))
+                .help(format!("declare it as [{kind}s.{}]", sqlload_api::toml_key(name)))
+                .suggest(name, self.0.iter().map(|(known, _)| known))
+        })
+    }
+
+    fn into_valid(self) -> Vec<T> {
+        self.0.into_iter().filter_map(|(_, item)| item).collect()
+    }
+}
+
+/// Finds a section's `kind` among `known`, or reports why not.
+fn read_kind<K: Copy>(section: &mut Section, known: &[K], name: fn(&K) -> &'static str, unbuilt: &[&str]) -> Option<K> {
+    let names: Vec<String> = known.iter().map(|kind| format!("\"{}\"", name(kind))).collect();
+    let wanted = section.require::<String>("kind", &names.join(" or "))?;
+    let found = known.iter().find(|kind| name(kind) == wanted.value).copied();
+    if found.is_none() {
+        let problem = if unbuilt.contains(&wanted.as_str()) { "is not supported yet" } else { "is not known" };
+        let problem = Error::config("unknown_kind", format!("the kind `{}` {problem}", wanted.value));
+        section.report(problem.at(&wanted.span).suggest(&wanted, known.iter().map(name)));
+    }
+    found
+}

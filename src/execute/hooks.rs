@@ -1,0 +1,24 @@
+//! Named points at which tests kill a run, and a smaller commit size for them. A release build has neither.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const COMMIT_BYTES: u64 = 1 << 30;
+
+fn setting(name: &str) -> Option<String> {
+    if cfg!(debug_assertions) { std::env::var(name).ok() } else { None }
+}
+
+/// `SQLLOAD_TEST_CRASH=before_commit:2` dies the second time that point is reached.
+pub fn crash_point(name: &str) {
+    static REACHED: AtomicU64 = AtomicU64::new(0);
+    if let Some(wanted) = setting("SQLLOAD_TEST_CRASH")
+        && let Some(times) = wanted.strip_prefix(name).and_then(|rest| rest.strip_prefix(':'))
+        && times.parse() == Ok(REACHED.fetch_add(1, Ordering::Relaxed) + 1)
+    {
+        std::process::abort();
+    }
+}
+
+pub fn commit_bytes() -> u64 {
+    setting("SQLLOAD_TEST_COMMIT_BYTES").and_then(|bytes| bytes.parse().ok()).unwrap_or(COMMIT_BYTES)
+}

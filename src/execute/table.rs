@@ -1,0 +1,269 @@
+//! One table's steps, from its lock to its result, with retries.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use sqlload_api::temporal::now;
+use sqlload_api::{Commit, Cursor, Destination, Error, ErrorKind, Record, Result, Stamp, Writer};
+use tokio::sync::Mutex;
+
+use super::hooks::crash_point;
+use super::{Event, Run, SchemaChanged, Status, TableResult, load};
+use crate::graph::Table;
+use crate::observe::{self, Live};
+use crate::plan::{Action, Problem, Standing, Step, standing, word};
+use crate::retry;
+
+pub(super) struct TableRun {
+    pub run: Arc<Run>,
+    pub table: Arc<Table>,
+    schema_steps: Vec<Step>,
+    load_step: Option<Step>,
+    blocked: Option<Problem>,
+    destination: Option<Result<Arc<dyn Destination>>>,
+    pub result: TableResult,
+    /// Where a retry goes on from.
+    pub resume: Option<Cursor>,
+    /// The last commit is in, so a retry would double rows.
+    is_loaded: bool,
+    pub last_loaded_at: i64,
+    /// A commit whose reply has not come.
+    in_doubt: Option<Receipt>,
+    /// Held through each commit, which an interrupt waits for.
+    committing: Arc<Mutex<()>>,
+}
+
+/// What a commit means for the run, once it is known to be in.
+pub(super) struct Receipt {
+    pub record: Record,
+    pub schema_steps: Vec<Step>,
+    pub position: Option<Cursor>,
+    pub is_last: bool,
+}
+
+impl TableRun {
+    pub fn new(
+        run: Arc<Run>,
+        table: Arc<Table>,
+        steps: Vec<Step>,
+        blocked: Option<Problem>,
+        destination: Option<Result<Arc<dyn Destination>>>,
+    ) -> Self {
+        let (mut loads, schema_steps): (Vec<Step>, Vec<Step>) = steps.into_iter().partition(|step| step.load.is_some());
+        let result = TableResult {
+            table: table.name.to_string(),
+            target: table.target.name.clone(),
+            status: Status::Skipped,
+            rows: 0,
+            load_id: None,
+            duration_s: 0.0,
+            cursor: loads.first().and_then(|step| step.load.as_ref()?.cursor.as_ref()?.position.clone()),
+            schema_changes: Vec::new(),
+            waits_for_load: !run.options.loads && !loads.is_empty(),
+            error: None,
+        };
+        let load_step = loads.pop().filter(|_| run.options.loads);
+        let committing = Arc::default();
+        Self {
+            run,
+            table,
+            schema_steps,
+            load_step,
+            blocked,
+            destination,
+            result,
+            resume: None,
+            is_loaded: false,
+            last_loaded_at: 0,
+            in_doubt: None,
+            committing,
+        }
+    }
+
+    pub async fn finish(mut self) -> TableResult {
+        let (run, started) = (self.run.clone(), Instant::now());
+        let has_work = self.load_step.is_some() || !self.schema_steps.is_empty();
+        let failure = match (self.blocked.take(), self.destination.clone()) {
+            (Some(problem), _) => Some(problem),
+            (None, Some(destination)) if has_work && !run.stop.is_cancelled() => {
+                match self.until_stopped(destination).await {
+                    Ok(()) => {
+                        self.result.status = if self.load_step.is_some() { Status::Loaded } else { Status::Applied };
+                        None
+                    }
+                    // Another table failed first.
+                    Err(error) if error.kind == ErrorKind::Interrupted && !run.interrupt.is_cancelled() => None,
+                    Err(error) => Some(error.into()),
+                }
+            }
+            _ => None,
+        };
+        if let Some(problem) = failure {
+            if run.options.fail_fast {
+                run.stop.cancel();
+            }
+            self.log_failure(&problem).await;
+            (self.result.status, self.result.error) =
+                (Status::Failed, Some(Problem { target: None, table: None, ..problem }));
+        }
+        self.result.duration_s = started.elapsed().as_millis() as f64 / 1000.0;
+        self.emit(Event::Finished(&self.result));
+        self.result
+    }
+
+    async fn until_stopped(&mut self, destination: Result<Arc<dyn Destination>>) -> Result<()> {
+        let (destination, stop, committing) = (destination?, self.run.stop.clone(), self.committing.clone());
+        let stopped = async {
+            stop.cancelled().await;
+            committing.lock().await
+        };
+        let outcome = tokio::select! {
+            biased;
+            _ = stopped => Err(Error::interrupted()),
+            outcome = self.with_retries(&*destination) => outcome,
+        };
+        match outcome {
+            Err(_) if self.is_loaded => Ok(()),
+            Err(error) if self.in_doubt.is_some() && error.is_retryable() => {
+                Err(error.help("a commit got no reply, so it may be in; the run log tells, and the next run goes on from what it finds"))
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn with_retries(&mut self, destination: &dyn Destination) -> Result<()> {
+        let mut pauses = retry::pauses();
+        loop {
+            match self.attempt(destination).await {
+                Err(error)
+                    if error.kind == ErrorKind::Transient
+                        && let Some(pause) = pauses.next() =>
+                {
+                    self.emit(Event::Retrying { error: &error, pause });
+                    tokio::time::sleep(pause).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn attempt(&mut self, destination: &dyn Destination) -> Result<()> {
+        let mut writer = destination.lock(&self.table.name, self.run.options.lock_timeout).await?;
+        // The session that sent the commit is gone, or we would not have its lock. So the log's word is final.
+        if let Some(receipt) = &self.in_doubt {
+            let is_in = writer.has_commit(&receipt.record).await?;
+            self.settle(is_in);
+        }
+        if self.is_loaded {
+            return Ok(());
+        }
+        let mut live = self.observe(&mut *writer).await?;
+        if self.run_schema_steps(&mut *writer, &live).await? {
+            crash_point("after_schema");
+            live = self.observe(&mut *writer).await?;
+        }
+        match self.load_step.clone() {
+            Some(step) => load::load(self, &mut *writer, &step, live).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn observe(&mut self, writer: &mut dyn Writer) -> Result<Live> {
+        let live = observe::refresh(writer, &self.table, now()).await?;
+        self.last_loaded_at = self.last_loaded_at.max(live.progress_of(&self.table)?.last_loaded_at.unwrap_or(0));
+        Ok(live)
+    }
+
+    /// Runs those that are pending in one commit, and says whether there were any.
+    async fn run_schema_steps(&mut self, writer: &mut dyn Writer, live: &Live) -> Result<bool> {
+        let current = live.catalog.table(&self.table.name, self.table.capabilities());
+        let provisional = live.progress_of(&self.table)?.provisional;
+        let mut pending = Vec::new();
+        for step in &self.schema_steps {
+            let is_settled = step.action == Action::RetypeColumn
+                && step.columns.iter().any(|column| !provisional.contains(&column.name));
+            match standing(step, current, self.table.capabilities()) {
+                Standing::Pending if !is_settled => pending.push(step.clone()),
+                Standing::Pending | Standing::Done => {}
+                Standing::Stale => return Err(self.stale("the table")),
+            }
+        }
+        let Some(first) = pending.first() else { return Ok(false) };
+        let mut record = self.record(Some(first), "applied");
+        record.starts_over = first.action == Action::CreateTable;
+        let created = pending.iter().filter(|step| step.action != Action::CreateIndex).flat_map(|step| &step.columns);
+        record.provisional = created.filter(|column| column.inferred).map(|column| column.name.clone()).collect();
+        let ddl = pending.iter().flat_map(|step| step.sql.clone()).collect();
+        writer.begin(Commit { stamp: record.stamp.clone(), ddl, tables: Vec::new() }).await?;
+        self.commit(writer, Receipt { record, schema_steps: pending, position: None, is_last: false }).await?;
+        Ok(true)
+    }
+
+    pub async fn commit(&mut self, writer: &mut dyn Writer, mut receipt: Receipt) -> Result<()> {
+        let _committing = self.committing.clone().lock_owned().await;
+        receipt.record.finished_at = now().max(receipt.record.stamp.loaded_at);
+        writer.commit(&self.in_doubt.insert(receipt).record).await?;
+        self.settle(true);
+        Ok(())
+    }
+
+    fn settle(&mut self, is_in: bool) {
+        let Some(Receipt { record, schema_steps, position, is_last }) = self.in_doubt.take().filter(|_| is_in) else {
+            return;
+        };
+        self.schema_steps.retain(|step| schema_steps.iter().all(|done| done.id != step.id));
+        self.result
+            .schema_changes
+            .extend(schema_steps.into_iter().map(|step| SchemaChanged { action: step.action, columns: step.columns }));
+        self.result.cursor = position.as_ref().map(Cursor::to_json).or(self.result.cursor.take());
+        self.result.load_id = Some(record.stamp.load_id);
+        self.result.rows += record.rows;
+        self.is_loaded = is_last;
+        if let Some(sqlload_api::Window::Range { end: Some(end), .. }) = record.window {
+            self.resume = Some(end);
+        }
+        if record.rows > 0 {
+            self.emit(Event::Committed { rows: self.result.rows });
+        }
+    }
+
+    /// A new record, later than every one before it.
+    pub fn record(&mut self, step: Option<&Step>, status: &'static str) -> Record {
+        self.last_loaded_at = now().max(self.last_loaded_at + 1);
+        Record {
+            commit_id: uuid::Uuid::now_v7().to_string(),
+            stamp: Stamp { load_id: self.run.load_id.clone(), loaded_at: self.last_loaded_at },
+            finished_at: self.last_loaded_at,
+            plan_id: self.run.plan_id.clone(),
+            step_id: step.map(|step| step.id.clone()),
+            table: self.table.name.clone(),
+            action: word(step.map_or(Action::Load, |step| step.action)),
+            status,
+            rows: 0,
+            cursor: None,
+            window: None,
+            files: Vec::new(),
+            starts_over: false,
+            provisional: Vec::new(),
+            error: None,
+        }
+    }
+
+    /// The failure is reported either way, and may well be that the destination is gone.
+    async fn log_failure(&mut self, problem: &Problem) {
+        let Some(Ok(destination)) = self.destination.clone().filter(|_| !self.table.is_unknown) else { return };
+        let step = self.schema_steps.first().or(self.load_step.as_ref()).cloned();
+        let error = Error::new(ErrorKind::Other, &problem.code, &problem.message);
+        let record = Record { error: Some(error), ..self.record(step.as_ref(), "failed") };
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(5), destination.log(&record)).await;
+    }
+
+    pub fn stale(&self, what: &str) -> Error {
+        Error::new(ErrorKind::Conflict, "stale_plan", format!("{what} changed after {} was planned", self.table.name))
+            .help("run again, to plan afresh")
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.run.listener)(&self.result.table, event);
+    }
+}

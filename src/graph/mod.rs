@@ -1,0 +1,159 @@
+//! The desired state: the schemas and tables that should exist, and what depends on what. No I/O.
+
+mod cursor;
+mod select;
+mod table;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+pub use cursor::{CursorRule, kind_of as cursor_kind};
+use petgraph::Direction::Incoming;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Walker};
+pub use select::Selectors;
+use sqlload_api::{Discovery, Error, Result, SourceTable, TableName};
+pub use table::Table;
+
+use crate::config::{BatchSize, Config, SourceConfig, Target};
+
+/// What one command asks for, beyond the config.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub selectors: Selectors,
+    pub reload: bool,
+    pub start_cursor: Option<String>,
+    pub end_cursor: Option<String>,
+    pub batch_size: Option<BatchSize>,
+}
+
+impl Request {
+    pub fn is_backfill(&self) -> bool {
+        self.start_cursor.is_some() || self.end_cursor.is_some()
+    }
+}
+
+pub enum Resource {
+    Schema { target: Arc<Target>, name: String },
+    Table(Arc<Table>),
+}
+
+pub struct Graph {
+    /// An edge runs from a resource to one that needs it.
+    resources: DiGraph<Resource, ()>,
+    /// Every declared table is here, so a live table that is not has left the config.
+    pub is_complete: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Graph {
+    /// `discovered` has the database sources that the request may touch.
+    pub fn compile(
+        config: &Config,
+        request: &Request,
+        discovered: &BTreeMap<String, Result<Discovery>>,
+    ) -> Result<Self> {
+        let mut warnings = Vec::new();
+        let mut tables = Vec::new();
+        for source in &config.sources {
+            tables.extend(tables_of(source, discovered.get(&source.name), request, &mut warnings));
+        }
+        refuse_shared_names(&mut tables);
+        let mut tables = request.selectors.choose(tables, config)?;
+        tables.sort_by(|a, b| (&a.target.name, &a.name).cmp(&(&b.target.name, &b.name)));
+        if (request.is_backfill() || request.batch_size.is_some())
+            && tables.iter().all(|table| table.cursor.is_none() && table.problems.is_empty())
+        {
+            return Err(Error::config("no_cursor", "--start-cursor, --end-cursor and --batch-size need a database table with a cursor, and none is selected")
+                .help("select a table that has a `cursor_column`"));
+        }
+        let is_complete = request.selectors.is_everything() && discovered.values().all(Result::is_ok);
+
+        let mut resources = DiGraph::new();
+        let mut schemas = HashMap::new();
+        for table in tables {
+            let schema = *schemas.entry((table.target.name.clone(), table.name.schema.clone())).or_insert_with(|| {
+                resources.add_node(Resource::Schema { target: table.target.clone(), name: table.name.schema.clone() })
+            });
+            let table = resources.add_node(Resource::Table(Arc::new(table)));
+            resources.add_edge(schema, table, ());
+        }
+        Ok(Self { resources, is_complete, warnings })
+    }
+
+    /// Each resource after the one that it needs.
+    pub fn in_order(&self) -> impl Iterator<Item = (NodeIndex, &Resource)> {
+        let mut roots: Vec<NodeIndex> = self.resources.externals(Incoming).collect();
+        roots.sort();
+        roots
+            .into_iter()
+            .flat_map(|root| Dfs::new(&self.resources, root).iter(&self.resources))
+            .map(|node| (node, &self.resources[node]))
+    }
+
+    pub fn needs(&self, node: NodeIndex) -> impl Iterator<Item = NodeIndex> {
+        self.resources.neighbors_directed(node, Incoming)
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.in_order()
+            .filter_map(|(_, resource)| if let Resource::Table(table) = resource { Some(table) } else { None })
+    }
+}
+
+fn tables_of(
+    source: &Arc<SourceConfig>,
+    discovered: Option<&Result<Discovery>>,
+    request: &Request,
+    warnings: &mut Vec<String>,
+) -> Vec<Table> {
+    let table = |origin: &TableName, described: Result<SourceTable>| Table::new(source, origin, described, request);
+    let declared = source.tables.declared.iter();
+    let discovery = match discovered {
+        None => {
+            return declared
+                .map(|origin| table(origin, source.handle.clone().map(|_| SourceTable::default())))
+                .collect();
+        }
+        Some(Err(error)) => {
+            let unknown = (!source.tables.patterns.is_empty()).then(|| Table::unknown(source, error.clone()));
+            return declared.map(|origin| table(origin, Err(error.clone()))).chain(unknown).collect();
+        }
+        Some(Ok(discovery)) => discovery,
+    };
+    let names = || discovery.tables.iter().map(|(name, _)| name.to_string()).chain(discovery.others.iter().cloned());
+    for pattern in source.tables.patterns.iter().filter(|pattern| !names().any(|name| pattern.matches(&name))) {
+        warnings.push(format!("`{}` matches no table of the source `{}`", pattern.text, source.name));
+    }
+    let missing =
+        declared.filter(|origin| discovery.tables.iter().all(|(name, _)| *name != origin.value)).map(|origin| {
+            let problem =
+                Error::config("not_found", format!("the source `{}` has no table {}", source.name, origin.value));
+            table(
+                origin,
+                Err(problem.at(&origin.span).help("correct its name").suggest(&origin.value.to_string(), names())),
+            )
+        });
+    discovery.tables.iter().map(|(origin, described)| table(origin, described.clone())).chain(missing).collect()
+}
+
+/// Two declarations that write one table would undo each other's loads.
+fn refuse_shared_names(tables: &mut [Table]) {
+    let mut writers: HashMap<(String, String), Vec<usize>> = HashMap::new();
+    for (index, table) in tables.iter().enumerate().filter(|(_, table)| !table.is_unknown) {
+        writers
+            .entry((table.target.database(), table.capabilities().name_key(&table.name.to_string())))
+            .or_default()
+            .push(index);
+    }
+    for indexes in writers.into_values().filter(|indexes| indexes.len() > 1) {
+        let origins: Vec<String> = indexes.iter().map(|index| tables[*index].describe_origin()).collect();
+        for index in indexes {
+            let table = &mut tables[index];
+            table.problems.push(
+                Error::config("table_clash", format!("{} would both write {}", origins.join(" and "), table.name))
+                    .help("give one its own `table_name`, such as \"{source}__{schema}__{table}\""),
+            );
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! One desired table: where its rows come from, where they go, and under what names.
+
+use std::sync::Arc;
+
+use sqlload_api::{
+    Capabilities, CursorColumn, Error, FileVersion, Naming, OnFileChange, RUN_LOG, Result, Scope, SourceTable,
+    TableName, Type, shorten,
+};
+
+use super::{CursorRule, Request};
+use crate::config::{SourceConfig, Strategy, TableSettings, Target};
+
+pub struct Table {
+    pub name: TableName,
+    pub target: Arc<Target>,
+    pub source: Arc<SourceConfig>,
+    /// Its name in the source.
+    pub origin: TableName,
+    pub settings: TableSettings,
+    pub described: SourceTable,
+    /// Only a database has one: a cursor never filters files.
+    pub cursor: Option<CursorRule>,
+    pub reload: bool,
+    /// Stands for whatever the patterns of a source that cannot be reached would find.
+    pub is_unknown: bool,
+    /// Any of these blocks the table.
+    pub problems: Vec<Error>,
+}
+
+impl Table {
+    pub(super) fn new(
+        source: &Arc<SourceConfig>,
+        origin: &TableName,
+        described: Result<SourceTable>,
+        request: &Request,
+    ) -> Self {
+        let settings = source.tables.settings(origin);
+        let mut problems = settings.conflicts();
+        let described = described.map_err(|problem| problems.push(problem)).unwrap_or_default();
+        let wanted = render(source, &settings, origin);
+        let mut table = Self {
+            name: TableName::new(&source.schema, &wanted),
+            target: source.target.clone(),
+            source: source.clone(),
+            origin: origin.clone(),
+            settings,
+            described,
+            cursor: None,
+            reload: request.reload,
+            is_unknown: false,
+            problems,
+        };
+        match table.check_name(&source.schema).and_then(|()| table.destination_name(&wanted)) {
+            Ok(name) if name.eq_ignore_ascii_case(RUN_LOG) => {
+                table.problems.push(
+                    Error::config("invalid_name", format!("{RUN_LOG} is the run log's name"))
+                        .help("set another `table_name`"),
+                );
+            }
+            Ok(name) => table.name.name = name,
+            Err(problem) => table.problems.push(problem),
+        }
+        match CursorRule::of(&table, request) {
+            Ok(cursor) => table.cursor = cursor,
+            Err(problems) => table.problems.extend(problems),
+        }
+        table
+    }
+
+    pub(super) fn unknown(source: &Arc<SourceConfig>, cause: Error) -> Self {
+        let origin = TableName::new("*", "*");
+        let table = Self::new(source, &origin, Err(cause.clone()), &Request::default());
+        let name = TableName::new(&source.schema, render(source, &table.settings, &origin));
+        Self { name, is_unknown: true, problems: vec![cause], ..table }
+    }
+
+    /// Tells tables apart across targets.
+    pub fn address(&self) -> String {
+        format!("{}:{}", self.target.name, self.name)
+    }
+
+    pub fn capabilities(&self) -> &'static Capabilities {
+        self.target.dialect.capabilities()
+    }
+
+    pub fn is_files(&self) -> bool {
+        !self.source.capabilities.is_database
+    }
+
+    pub fn describe_origin(&self) -> String {
+        if self.is_files() {
+            format!("the source `{}`", self.source.name)
+        } else {
+            format!("{} of `{}`", self.origin, self.source.name)
+        }
+    }
+
+    pub fn comment(&self) -> Option<&String> {
+        self.settings.description.value().or(self.described.comment.as_ref()).filter(|comment| !comment.is_empty())
+    }
+
+    pub fn destination_name(&self, name: &str) -> Result<String> {
+        let name = match self.target.naming {
+            Naming::Source => name.to_owned(),
+            naming => shorten(&naming.apply(name), self.capabilities().max_name_bytes),
+        };
+        self.check_name(&name).map(|()| name)
+    }
+
+    fn check_name(&self, name: &str) -> Result<()> {
+        let limit = self.capabilities().max_name_bytes;
+        let problem = match name {
+            "" => "is empty".to_owned(),
+            _ if name.contains('\0') => "holds a NUL character".to_owned(),
+            _ if name.len() > limit => format!("is longer than the destination's {limit} bytes"),
+            _ => return Ok(()),
+        };
+        Err(Error::config("invalid_name", format!("the name `{name}` {problem}"))
+            .help("rename it or leave it out; naming = \"snake_case\" shortens long names of tables and columns"))
+    }
+
+    /// A setting may name a column by the source's spelling or the destination's.
+    pub fn find_column<'a, C>(&self, setting: &str, columns: &'a [C], source_name: fn(&C) -> &str) -> Option<&'a C> {
+        let wanted = self.destination_name(setting).ok();
+        let is_alike = |column: &&C| {
+            let name = self.destination_name(source_name(column)).ok();
+            name.zip(wanted.as_ref()).is_some_and(|(name, wanted)| self.capabilities().same_name(&name, wanted))
+        };
+        columns.iter().find(|column| source_name(column) == setting).or_else(|| columns.iter().find(is_alike))
+    }
+
+    /// The strategy that the settings alone decide on. `None` when that needs the source's primary key.
+    pub fn declared_strategy(&self) -> Option<Strategy> {
+        let settings = &self.settings;
+        settings.write_strategy.value().copied().or(
+            match (settings.unique_key.get(), settings.replace_key.get(), settings.cursor_column.get()) {
+                (Some(_), ..) => Some(Strategy::Merge),
+                (_, Some(_), _) => Some(Strategy::DeleteInsert),
+                (.., Some(_)) => None,
+                _ => Some(Strategy::Replace),
+            },
+        )
+    }
+
+    /// The load empties the table first.
+    pub fn starts_over(&self) -> bool {
+        self.reload || self.declared_strategy() == Some(Strategy::Replace)
+    }
+
+    /// The native types that its pins name.
+    pub fn native_pins(&self) -> impl Iterator<Item = &str> {
+        let pins = self.settings.columns.value().into_iter().flat_map(|pins| &pins.0);
+        pins.filter_map(|(_, kind)| if let Type::Native(name) = &kind.value { Some(name.as_str()) } else { None })
+    }
+
+    /// The part of the source to read, given the files that the table holds.
+    pub fn scope(&self, loaded_files: &[FileVersion]) -> Scope {
+        let is_append = self.declared_strategy() == Some(Strategy::Append);
+        Scope {
+            table: self.origin.clone(),
+            sql: self
+                .source
+                .tables
+                .queries()
+                .into_iter()
+                .find(|query| query.name == self.origin)
+                .map(|query| query.sql),
+            filter: self.settings.filter.value().cloned(),
+            cursor: self
+                .cursor
+                .as_ref()
+                .map(|rule| CursorColumn { name: rule.source_name.clone(), kind: rule.column.kind }),
+            cursor_setting: self.settings.cursor_column.value().cloned(),
+            naming: self.target.naming,
+            loaded_files: if self.starts_over() { Vec::new() } else { loaded_files.to_vec() },
+            on_file_change: if is_append {
+                self.settings.on_file_change.value().copied().unwrap_or_default()
+            } else {
+                OnFileChange::Replace
+            },
+        }
+    }
+}
+
+/// The table's name in the destination, before `naming`.
+pub(super) fn render(source: &SourceConfig, settings: &TableSettings, origin: &TableName) -> String {
+    let default = if source.capabilities.is_database { "{source}__{table}" } else { "{source}" };
+    let fill = |part: &str| match part.split_once('{') {
+        Some((text, "source}")) => format!("{text}{}", source.name),
+        Some((text, "schema}")) => format!("{text}{}", origin.schema),
+        Some((text, "table}")) => format!("{text}{}", origin.name),
+        _ => part.to_owned(),
+    };
+    settings.table_name.value().map_or(default, String::as_str).split_inclusive('}').map(fill).collect()
+}

@@ -1,0 +1,13 @@
+//! Declarations compile into a graph, a diff against what is live gives a plan, and an executor runs it.
+//!
+//! `docs/architecture.md` is the map.
+
+pub mod cli;
+pub mod config;
+pub mod execute;
+pub mod graph;
+pub mod observe;
+pub mod plan;
+pub mod report;
+mod retry;
+mod rows;

@@ -1,0 +1,137 @@
+//! A table's load step: what it reads, how it commits, and what is risky about it.
+
+use sqlload_api::{Cursor, CursorKind, DirectFormat, Error, Extent, Progress, Result};
+
+use super::{Action, Commits, CursorRange, Hazard, Load, Route, Shape, Step, Windows, Writing, windows};
+use crate::config::{NullCursor, Strategy};
+use crate::graph::{CursorRule, Table};
+
+pub(super) fn step(
+    table: &Table,
+    shape: &Shape,
+    writing: &Writing,
+    progress: &Progress,
+    extent: &Extent,
+) -> Result<Step> {
+    refuse_reload_of_lost_files(table, progress, extent)?;
+    let (cursor, windows) = match &table.cursor {
+        Some(rule) => range(table, rule, progress, extent).map(|(range, windows)| (Some(range), windows))?,
+        None => (None, None),
+    };
+    let load = Load {
+        strategy: writing.strategy,
+        route: route(table, shape, extent),
+        key: writing.key.clone(),
+        commits: commits(table, writing, windows.is_some()),
+        cursor,
+        windows,
+        estimated_rows: extent.estimated_rows.or(table.described.estimated_rows),
+        files: extent.files.as_ref().map(|files| files.pending),
+        notes: extent.notes.clone(),
+    };
+    let (action, reason) = match load.strategy {
+        _ if table.reload => (Action::Reload, "a reload was asked for"),
+        Strategy::Replace => (Action::Load, "the table is replaced on each run"),
+        _ if table.is_files() => (Action::Load, "each file loads once"),
+        _ if table.cursor.as_ref().is_some_and(CursorRule::is_backfill) => (Action::Load, "a range was asked for"),
+        _ if progress.position.is_some() => (Action::Load, "rows load from the position on"),
+        _ => (Action::Load, "every row is read"),
+    };
+    Ok(Step {
+        sql: if shape.has_source_columns {
+            table.target.dialect.load_sql(&writing.write(table, shape, false))
+        } else {
+            Vec::new()
+        },
+        hazards: hazards(table, &load, progress, extent),
+        load: Some(load),
+        ..Step::new(action, &table.target, &table.name, None, reason)
+    })
+}
+
+fn refuse_reload_of_lost_files(table: &Table, progress: &Progress, extent: &Extent) -> Result<()> {
+    let Some(files) = extent.files.as_ref().filter(|_| table.reload) else { return Ok(()) };
+    let present: std::collections::HashSet<&String> = files.present.iter().collect();
+    let gone: Vec<&String> =
+        progress.files.iter().map(|file| &file.path).filter(|path| !present.contains(path)).collect();
+    let Some(first) = gone.first() else { return Ok(()) };
+    Err(Error::config(
+        "files_gone",
+        format!("a reload would lose the rows of files that are gone: {first}, of {} in all", gone.len()),
+    )
+    .help("put the files back, or drop the table if those rows may go"))
+}
+
+fn range(
+    table: &Table,
+    rule: &CursorRule,
+    progress: &Progress,
+    extent: &Extent,
+) -> Result<(CursorRange, Option<Windows>)> {
+    let start = rule.start(progress.position.as_ref());
+    let mut end = rule.explicit_end.clone();
+    let mut planned = None;
+    if let (Some(step), Some((lowest, highest)), false) = (rule.step(), &extent.bounds, table.starts_over()) {
+        let first = start.as_ref().unwrap_or(lowest);
+        let count = windows::edges(first, highest, step)?.len() as u64 + 1;
+        planned = Some(Windows { start: first.to_json(), end: highest.to_json(), step: step.to_string(), count });
+        // A number's end is fixed now, and includes the highest value. A time's stays open.
+        if let (None, Cursor::Number(units, scale)) = (&end, highest) {
+            end = Some(Cursor::Number(units + 1, *scale));
+        }
+    }
+    let range = CursorRange {
+        column: rule.column.name.clone(),
+        position: progress.position.as_ref().map(Cursor::to_json),
+        start: start.as_ref().map(Cursor::to_json),
+        start_is_explicit: rule.explicit_start.is_some(),
+        end: end.as_ref().map(Cursor::to_json),
+        null_cursor: rule.nulls,
+    };
+    Ok((range, planned))
+}
+
+fn route(table: &Table, shape: &Shape, extent: &Extent) -> Route {
+    let is_unchanged = |format: &DirectFormat| match format {
+        DirectFormat::PostgresCopy => shape.fields.iter().all(|field| field.opaque),
+        DirectFormat::Parquet => extent.columns.iter().flat_map(|found| &found.columns).all(|column| {
+            let field = shape.fields.iter().find(|field| field.source == column.name);
+            field.zip(column.kind.as_ref()).is_none_or(|(field, kind)| kind.fits_in(&field.stored))
+        }),
+    };
+    let direct = extent.direct.filter(|format| table.capabilities().direct.contains(format)).filter(is_unchanged);
+    if direct.is_some() { Route::Direct } else { Route::Stream }
+}
+
+fn commits(table: &Table, writing: &Writing, has_windows: bool) -> Commits {
+    // A key's rows may be in any file, and a later commit would delete an earlier one's.
+    let replaces_keys = writing.strategy == Strategy::DeleteInsert && !writing.key.is_empty();
+    match &table.cursor {
+        _ if table.starts_over() || replaces_keys => Commits::Once,
+        None if table.is_files() => Commits::BySize,
+        None => Commits::Once,
+        Some(rule) if !has_windows && rule.batch_size.is_none() && is_walkable(table, rule) => Commits::BySize,
+        Some(_) => Commits::EachWindow,
+    }
+}
+
+fn is_walkable(table: &Table, rule: &CursorRule) -> bool {
+    rule.column.kind != CursorKind::Text && table.described.indexed.contains(&rule.source_name)
+}
+
+fn hazards(table: &Table, load: &Load, progress: &Progress, extent: &Extent) -> Vec<Hazard> {
+    let replaces_files =
+        load.strategy == Strategy::Append && extent.files.as_ref().is_some_and(|files| files.changed > 0);
+    let deletes =
+        table.starts_over() || replaces_files || (load.strategy == Strategy::DeleteInsert && load.files != Some(0));
+    let rule = table.cursor.as_ref();
+    let skips = rule.is_some_and(|rule| progress.position.is_some() && rule.explicit_start > progress.position);
+    let null_window = rule.is_some_and(|rule| rule.nulls == NullCursor::Include && load.commits != Commits::Once);
+    let holds = null_window || load.windows.as_ref().is_some_and(|windows| windows.count > 1);
+    let found = [
+        (Hazard::DeletesRows, table.reload || (deletes && progress.has_rows)),
+        (Hazard::SkipsRows, skips),
+        (Hazard::HoldsSnapshot, holds),
+    ];
+    found.into_iter().filter_map(|(hazard, holds)| holds.then_some(hazard)).collect()
+}

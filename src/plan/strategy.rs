@@ -1,0 +1,215 @@
+//! How a table's rows are written: its strategy, keys and cursor, as the destination's columns.
+
+use sqlload_api::settings::Spanned;
+use sqlload_api::{
+    CursorColumn, CursorKind, Error, Field, Index, LOADED_AT, LiveTable, Method, OnFileChange, Progress, Result, Write,
+};
+
+use super::Shape;
+use crate::config::Strategy;
+use crate::graph::{Table, cursor_kind};
+
+#[derive(Debug, Clone)]
+pub struct Writing {
+    pub strategy: Strategy,
+    pub key: Vec<String>,
+    pub cursor: Option<CursorColumn>,
+    method: Method,
+    /// No two rows of one read share a key.
+    has_distinct_rows: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Writing {
+    pub(super) fn of(
+        table: &Table,
+        shape: &Shape,
+        live: Option<&LiveTable>,
+        progress: &Progress,
+    ) -> Result<Self, Vec<Error>> {
+        let settings = &table.settings;
+        let mut problems = Vec::new();
+        let mut key_of = |names: Option<&Vec<Spanned<String>>>| {
+            let field = |name: &Spanned<String>| {
+                let field = field(table, shape, name, "key").map_err(|problem| problems.push(problem)).ok()?;
+                field.map(|field| field.name.clone()).or_else(|| table.destination_name(name).ok())
+            };
+            names.map(|names| names.iter().filter_map(field).collect::<Vec<_>>())
+        };
+        let uses_unique_key = !matches!(table.declared_strategy(), Some(Strategy::Replace | Strategy::DeleteInsert));
+        let unique_key = key_of(settings.unique_key.value().filter(|_| uses_unique_key));
+        let replace_key = key_of(settings.replace_key.value());
+        let cursor = cursor(table, shape).map_err(|problem| problems.push(problem)).ok().flatten();
+        let primary_key = primary_key(table, shape);
+
+        let strategy = table.declared_strategy().unwrap_or(if primary_key.is_some() {
+            Strategy::Merge
+        } else {
+            Strategy::DeleteInsert
+        });
+        let known_key = unique_key.or(primary_key.clone());
+        let mut warnings = Vec::new();
+        let (method, key) = match (strategy, &table.cursor, replace_key) {
+            (Strategy::Replace, ..) => (Method::Insert, Vec::new()),
+            (Strategy::Merge, ..) => {
+                if known_key.is_none() {
+                    problems.push(needs(
+                        table,
+                        "`merge` needs a key, and the source declares none",
+                        "add unique_key = \"id\"",
+                    ));
+                }
+                let key = known_key.unwrap_or_default();
+                (Method::Merge { key: key.clone(), cursor: cursor.clone() }, key)
+            }
+            (Strategy::Append, Some(rule), _) => (insert_new(&rule.column, known_key, shape, live), Vec::new()),
+            (Strategy::Append, None, _) if settings.on_file_change.value() == Some(&OnFileChange::Replace) => {
+                (Method::ReplaceFiles, Vec::new())
+            }
+            (Strategy::Append, None, _) => {
+                if !table.is_files() {
+                    warnings.push("`append` with no cursor adds every row again on each run".to_owned());
+                }
+                (Method::Insert, Vec::new())
+            }
+            (Strategy::DeleteInsert, _, Some(key)) => (Method::ReplaceKeys(key.clone()), key),
+            (Strategy::DeleteInsert, Some(rule), None) => {
+                if table.declared_strategy().is_none() {
+                    warnings.push(
+                        "with no key, a row whose cursor changes can stay twice; set `unique_key` if rows are updated"
+                            .to_owned(),
+                    );
+                }
+                let replace = if rule.is_backfill() { Method::ReplaceWindow } else { Method::ReplaceRange };
+                (replace(rule.column.clone()), Vec::new())
+            }
+            (Strategy::DeleteInsert, None, None) => {
+                if !table.is_files() && settings.cursor_column.get().is_none() {
+                    problems.push(needs(
+                        table,
+                        "`delete_insert` must know what to delete",
+                        "add a `cursor_column` or a `replace_key`",
+                    ));
+                }
+                (Method::ReplaceFiles, Vec::new())
+            }
+        };
+        let has_distinct_rows = strategy != Strategy::Merge
+            || primary_key.is_some_and(|primary| primary.iter().all(|name| key.contains(name)));
+        let writing = Self { strategy, key, cursor, method, has_distinct_rows, warnings };
+        problems.extend(
+            live.filter(|_| progress.has_rows && !table.starts_over())
+                .and_then(|live| writing.unmatched_rows(table, live)),
+        );
+        if problems.is_empty() { Ok(writing) } else { Err(problems) }
+    }
+
+    /// Into a table that held no rows when the read began, there is nothing to match or delete.
+    pub fn write(&self, table: &Table, shape: &Shape, was_empty: bool) -> Write {
+        let is_plain = (was_empty || table.starts_over()) && self.has_distinct_rows;
+        let method = if is_plain { Method::Insert } else { self.method.clone() };
+        Write { table: table.name.clone(), fields: shape.written(), method, clear: table.starts_over() }
+    }
+
+    pub(super) fn indexes(&self, table: &Table, shape: &Shape) -> Vec<Index> {
+        let on_key = (!self.key.is_empty()).then(|| Index { columns: self.key.clone(), bytewise: false });
+        let cursor =
+            table.cursor.as_ref().map(|rule| &rule.column).filter(|cursor| self.key.first() != Some(&cursor.name));
+        let on_cursor = cursor
+            .map(|cursor| Index { columns: vec![cursor.name.clone()], bytewise: cursor.kind == CursorKind::Text });
+        let is_wanted =
+            table.capabilities().wants_indexes && self.strategy != Strategy::Replace && shape.has_source_columns;
+        on_key.into_iter().chain(on_cursor).filter(|_| is_wanted).collect()
+    }
+
+    /// The rows already held would have NULL in a new key or cursor, and so would all load again.
+    fn unmatched_rows(&self, table: &Table, live: &LiveTable) -> Option<Error> {
+        let cursor = table.cursor.as_ref().filter(|_| self.strategy != Strategy::Merge).map(|rule| &rule.column.name);
+        let new = self.key.iter().chain(cursor).find(|name| live.column(name, table.capabilities()).is_none())?;
+        let message =
+            format!("{} has rows but no column `{new}`, so they could not be matched with the source's", table.name);
+        Some(Error::config("needs_reload", message).help("load it once with --reload"))
+    }
+}
+
+fn needs(table: &Table, message: &str, help: &str) -> Error {
+    Error {
+        span: table.settings.write_strategy.get().map(|strategy| strategy.span.clone()),
+        ..Error::config("missing_key", message).help(help)
+    }
+}
+
+/// `None` when the column has a problem of its own, or when no file has shown any column yet.
+fn field<'a>(table: &Table, shape: &'a Shape, name: &Spanned<String>, what: &str) -> Result<Option<&'a Field>> {
+    if let Some(field) = table.find_column(name, &shape.fields, |field| &field.source) {
+        return Ok(Some(field));
+    }
+    let problem =
+        |why: &str| Error::config("unknown_column", format!("{what} column `{}` {why}", name.value)).at(&name.span);
+    match table.find_column(name, &shape.source_names, String::as_str) {
+        Some(source) if shape.excluded.contains(source) => {
+            Err(problem("is left out by `exclude_columns`").help("it must load"))
+        }
+        None if shape.has_source_columns => {
+            Err(problem(&format!("is not in {}", table.origin)).suggest(name, &shape.source_names))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn cursor(table: &Table, shape: &Shape) -> Result<Option<CursorColumn>> {
+    let Some(setting) = table.settings.cursor_column.get().filter(|_| table.is_files() || table.cursor.is_some())
+    else {
+        return Ok(None);
+    };
+    let Some(field) = field(table, shape, setting, "cursor")? else { return Ok(None) };
+    let Some(rule) = &table.cursor else {
+        return Ok(Some(CursorColumn {
+            name: field.name.clone(),
+            kind: cursor_kind(&field.name, &field.stored, &setting.span)?,
+        }));
+    };
+    let stored = field.stored.cursor_kind();
+    // A native type orders as the source's does, unless the source compares it as text.
+    let is_kept = field.opaque && rule.column.kind != CursorKind::Text;
+    if is_kept
+        || stored == Some(rule.column.kind)
+        || (rule.column.kind.is_number() && stored.is_some_and(CursorKind::is_number))
+    {
+        return Ok(Some(rule.column.clone()));
+    }
+    Err(Error::config(
+        "invalid_cursor",
+        format!(
+            "the cursor `{}` would be stored as {}, which does not order as the source does",
+            field.source, field.stored
+        ),
+    )
+    .at(&setting.span)
+    .help(
+        "remove its pin, or pin it to a type of the same kind; a column that is text elsewhere needs the pin \"text\"",
+    ))
+}
+
+fn primary_key(table: &Table, shape: &Shape) -> Option<Vec<String>> {
+    let loaded =
+        |name: &String| shape.fields.iter().find(|field| field.source == *name).map(|field| field.name.clone());
+    table.described.primary_key.iter().map(loaded).collect::<Option<Vec<_>>>().filter(|key| !key.is_empty())
+}
+
+/// We create our own columns last, so whatever stands after them was added since.
+fn insert_new(cursor: &CursorColumn, key: Option<Vec<String>>, shape: &Shape, live: Option<&LiveTable>) -> Method {
+    let cursor = cursor.clone();
+    if let Some(mut identity) = key {
+        identity.extend(Some(cursor.name.clone()).filter(|name| !identity.contains(name)));
+        return Method::InsertNew { cursor, identity, added_later: Vec::new() };
+    }
+    let place = |name: &str| {
+        live.map_or(0, |live| live.columns.iter().position(|column| column.name == name).unwrap_or(usize::MAX))
+    };
+    let mut names: Vec<String> = shape.fields.iter().map(|field| field.name.clone()).collect();
+    names.sort_by_key(|name| place(name));
+    let (identity, added_later) =
+        names.into_iter().partition(|name| *name == cursor.name || place(name) <= place(LOADED_AT));
+    Method::InsertNew { cursor, identity, added_later }
+}

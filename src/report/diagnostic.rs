@@ -1,0 +1,114 @@
+//! A problem with its line of the config, and its fix.
+
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
+use sqlload_api::printable;
+
+use crate::plan::Problem;
+
+/// In a connection, only these keys' values are ever shown.
+const PUBLIC_KEYS: [&str; 9] =
+    ["kind", "port", "user", "database", "root", "sslmode", "sslrootcert", "sslcert", "storage_version"];
+const SECRET_WORDS: [&str; 6] = ["passw", "passphrase", "token", "secret", "private_key", "mask_key"];
+
+#[derive(Default)]
+pub struct ConfigFile {
+    pub name: String,
+    /// With anything that may be a secret masked, byte for byte, so that spans still hold.
+    text: String,
+}
+
+impl ConfigFile {
+    pub fn new(name: String, text: &str) -> Self {
+        let mut in_connection = false;
+        let mask = |line: &str| {
+            let trimmed = line.trim_start();
+            if trimmed.starts_with('[') && !line.contains('=') {
+                in_connection =
+                    !["sources", "targets"].iter().any(|section| trimmed[1..].trim_start().starts_with(section));
+                return line.to_owned();
+            }
+            let key = trimmed.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+            let lower = line.to_lowercase();
+            let looks_secret =
+                SECRET_WORDS.iter().any(|word| lower.contains(word)) || (line.contains("://") && line.contains('@'));
+            let is_private = (in_connection && !PUBLIC_KEYS.contains(&key)) || key == "connections";
+            if looks_secret || is_private { masked(line) } else { line.to_owned() }
+        };
+        Self { name, text: text.split_inclusive('\n').map(mask).collect() }
+    }
+
+    /// Fills in the line of each problem that has a span.
+    pub fn locate<'a>(&self, problems: impl IntoIterator<Item = &'a mut Problem>) {
+        for problem in problems {
+            problem.line = problem
+                .span
+                .as_ref()
+                .map(|span| self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
+        }
+    }
+
+    /// A problem that many tables share, such as a server that is down, is shown once.
+    pub fn render(&self, problems: &[Problem], in_colour: bool) -> String {
+        let mut groups: Vec<(&Problem, usize)> = Vec::new();
+        for problem in problems {
+            match groups
+                .iter_mut()
+                .find(|(first, _)| (&first.message, &first.span) == (&problem.message, &problem.span))
+            {
+                Some((_, others)) => *others += 1,
+                None => groups.push((problem, 0)),
+            }
+        }
+        groups
+            .into_iter()
+            .map(|(problem, others)| self.render_one(problem, others, in_colour))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    fn render_one(&self, problem: &Problem, others: usize, in_colour: bool) -> String {
+        let subject = match (&problem.table, others) {
+            (None, _) => String::new(),
+            (Some(table), 0) => format!("{table}: "),
+            (Some(table), _) => format!("{table} and {others} more: "),
+        };
+        let mut diagnostic = MietteDiagnostic::new(printable(&format!("{subject}{}", problem.message)));
+        diagnostic.help = problem.help.as_deref().map(printable);
+        if let Some(span) = problem.span.as_ref().filter(|span| span.end <= self.text.len()) {
+            // Only the first line of a span is shown.
+            let length =
+                self.text.as_bytes()[span.clone()].iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(span.len());
+            diagnostic = diagnostic.with_label(LabeledSpan::new(None, span.start, length));
+        }
+        let report = Report::new(diagnostic).with_source_code(NamedSource::new(&self.name, self.text.clone()));
+        let theme = if in_colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+        let handler =
+            GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_context_lines(0).with_links(false);
+        let mut text = String::new();
+        match handler.render_report(&mut text, report.as_ref()) {
+            Ok(()) => text,
+            Err(_) => format!("  × {report}\n"),
+        }
+    }
+}
+
+/// Keeps the key, and a value that only refers to a secret.
+fn masked(line: &str) -> String {
+    let (key, value) = line
+        .split_once('=')
+        .filter(|(key, _)| key.trim().chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c)))
+        .unwrap_or(("", line));
+    let name = value.trim().strip_prefix('"').and_then(|value| value.strip_suffix('"')).and_then(|value| {
+        value.strip_prefix("env://").or(value.strip_prefix("${ENV:").and_then(|name| name.strip_suffix('}')))
+    });
+    if name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
+        return line.to_owned();
+    }
+    let kept = if key.is_empty() { 0 } else { key.len() + 1 };
+    let stars = line[kept..].bytes().enumerate().map(|(at, byte)| match byte {
+        b'\r' | b'\n' => char::from(byte),
+        b' ' if at == 0 => ' ',
+        _ => '*',
+    });
+    line[..kept].chars().chain(stars).collect()
+}

@@ -1,0 +1,65 @@
+//! The result of `apply` or `load`.
+
+use super::{columns, count};
+use crate::execute::{Outcome, Status, TableResult};
+use crate::plan::{Action, plain, word};
+
+pub fn outcome_text(outcome: &Outcome, loads: bool) -> String {
+    let tables = &outcome.tables;
+    let shown = tables.iter().filter(|table| loads || table.status != Status::Skipped);
+    let mut text = columns(shown.map(row), 2);
+    if !text.is_empty() {
+        text += "\n";
+    }
+    let with = |status: Status| tables.iter().filter(|table| table.status == status).count() as u64;
+    let mut totals = vec![match (loads, with(Status::Applied)) {
+        (true, _) => format!(
+            "Loaded {} into {}",
+            count(tables.iter().map(|table| table.rows).sum(), "row"),
+            count(with(Status::Loaded), "table")
+        ),
+        (false, 0) => "No schema changes applied".to_owned(),
+        (false, applied) => format!("Applied the schema steps of {}", count(applied, "table")),
+    }];
+    totals.extend(Some(with(Status::Failed)).filter(|failed| *failed > 0).map(|failed| format!("{failed} failed")));
+    totals.extend(
+        Some(with(Status::Skipped)).filter(|skipped| loads && *skipped > 0).map(|skipped| format!("{skipped} skipped")),
+    );
+    text += &format!("{}.\n", totals.join(", "));
+
+    let waiting: Vec<&str> = tables
+        .iter()
+        .filter(|table| table.waits_for_load && table.error.is_none())
+        .map(|table| &*table.table)
+        .collect();
+    if !waiting.is_empty() {
+        text += &format!("Waiting for `sqlload load`: {}.\n", sqlload_api::printable(&waiting.join(", ")));
+    }
+    text
+}
+
+fn row(table: &TableResult) -> Vec<String> {
+    let rows = if table.status == Status::Loaded || table.rows > 0 { count(table.rows, "row") } else { String::new() };
+    let changes = table.schema_changes.iter().map(|change| {
+        let names = change.columns.iter().map(|column| &*column.name).collect::<Vec<_>>().join(", ");
+        match change.action {
+            Action::CreateTable => "created".to_owned(),
+            Action::AddColumn => format!("added {names}"),
+            Action::RetypeColumn => format!("retyped {names}"),
+            Action::CreateIndex => format!("indexed {names}"),
+            other => word(other).replace('_', " "),
+        }
+    });
+    let position = table
+        .cursor
+        .as_ref()
+        .filter(|_| table.status == Status::Loaded)
+        .map(|cursor| format!("now at {}", plain(cursor)));
+    vec![
+        table.table.clone(),
+        word(table.status),
+        rows,
+        format!("{:.1}s", table.duration_s),
+        changes.chain(position).collect::<Vec<_>>().join(", "),
+    ]
+}
