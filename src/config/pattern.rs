@@ -19,6 +19,10 @@ impl Pattern {
         Ok(Self { text: text.to_owned(), glob: glob.map(|glob| glob.compile_matcher()) })
     }
 
+    pub fn exact(name: &str) -> Self {
+        Self { text: name.to_owned(), glob: None }
+    }
+
     pub fn is_exact(&self) -> bool {
         self.glob.is_none()
     }

@@ -170,16 +170,22 @@ fn read_destination(section: &mut Section, targets: &Targets) -> Option<Arc<Targ
 }
 
 fn one_table(name: &str, section: &mut Section, capabilities: SourceCapabilities) -> Tables {
-    section.refuse(
-        &["include", "exclude", "tables"],
-        "does not apply to files, which are one table; `pattern` chooses them",
-    );
+    section.refuse(&["include", "exclude"], "does not apply to files, which are one table; `pattern` chooses them");
+    let read_entry = |(key, mut entry): (Spanned<String>, Section)| {
+        if key.value != name {
+            let problem = Error::config("unknown_name", "a files source is one table, named after the source");
+            entry.report(problem.at(&key.span).suggest("", [name]));
+        }
+        let settings = TableSettings::read(&mut entry, capabilities, true);
+        entry.finish();
+        Entry { key: Spanned { value: Pattern::exact(name), span: key.span }, sql: None, settings }
+    };
     Tables {
         declared: vec![Spanned { value: TableName::new("", name), span: section.span.clone() }],
         patterns: Vec::new(),
         exclude: Vec::new(),
         defaults: TableSettings::read(section, capabilities, true),
-        entries: Vec::new(),
+        entries: section.sections("tables").into_iter().map(read_entry).collect(),
     }
 }
 

@@ -31,7 +31,6 @@ pub struct Options {
 /// What the tables of one run share.
 struct Run {
     plan_id: String,
-    load_id: String,
     options: Options,
     listener: Listener,
     interrupt: CancellationToken,
@@ -46,8 +45,8 @@ pub async fn execute(
     listener: Listener,
     interrupt: CancellationToken,
 ) -> Outcome {
-    let (load_id, stop) = (uuid::Uuid::now_v7().to_string(), interrupt.child_token());
-    let run = Arc::new(Run { plan_id: plan.id.clone(), load_id, options, listener, interrupt, stop });
+    let stop = interrupt.child_token();
+    let run = Arc::new(Run { plan_id: plan.id.clone(), options, listener, interrupt, stop });
     if run.options.fail_fast && !plan.errors.is_empty() {
         run.stop.cancel();
     }

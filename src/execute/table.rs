@@ -17,6 +17,7 @@ use crate::retry;
 pub(super) struct TableRun {
     pub run: Arc<Run>,
     pub table: Arc<Table>,
+    load_id: String,
     schema_steps: Vec<Step>,
     load_step: Option<Step>,
     blocked: Option<Problem>,
@@ -67,6 +68,7 @@ impl TableRun {
         Self {
             run,
             table,
+            load_id: uuid::Uuid::now_v7().to_string(),
             schema_steps,
             load_step,
             blocked,
@@ -232,7 +234,7 @@ impl TableRun {
         self.last_loaded_at = now().max(self.last_loaded_at + 1);
         Record {
             commit_id: uuid::Uuid::now_v7().to_string(),
-            stamp: Stamp { load_id: self.run.load_id.clone(), loaded_at: self.last_loaded_at },
+            stamp: Stamp { load_id: self.load_id.clone(), loaded_at: self.last_loaded_at },
             finished_at: self.last_loaded_at,
             plan_id: self.run.plan_id.clone(),
             step_id: step.map(|step| step.id.clone()),

@@ -138,7 +138,8 @@ impl Plan {
         let progress = live.progress_of(table);
         let diff = match extent.columns.as_ref().or(table.described.columns.as_ref()) {
             Some(found) => diff(table, found, live, &progress.clone().unwrap_or_default()),
-            None => Err(Vec::new()),
+            // The source was not surveyed, and the cause is here or among the table's problems.
+            None => Err(progress.clone().err().into_iter().collect()),
         };
         let Diff { shape, writing, mut steps } = match diff {
             Ok(diff) if table.problems.is_empty() => diff,

@@ -1,0 +1,137 @@
+"""Each file loads once, and inferred types do not depend on the order of rows."""
+
+import os
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+APPEND = 'write_strategy = "append"'
+
+
+@pytest.mark.parametrize("is_applied_first", [False, True])
+def test_f1_a_late_value_settles_the_type(project, is_applied_first):
+    project.write("t.csv", "zip,qty,note\n" + "12345,1,\n" * 90_000 + "00501,2.5,x\n")
+    project.files("t.csv")
+    if is_applied_first:
+        project.run("apply")
+    project.load()
+    assert project.rows()[:2] == [("00501", Decimal("2.5"), "x"), ("12345", 1, None)]
+    assert project.count() == 90_001
+    assert project.actions() == ["load"]
+
+
+def test_f2_long_numbers_are_exact(project):
+    project.write("t.csv", "a,b\n18446744073709551617,123456789012345678.91\n")
+    project.files("t.csv")
+    project.load()
+    assert project.rows() == [(18446744073709551617, Decimal("123456789012345678.91"))]
+
+
+def test_types_stand_once_rows_have_committed(project):
+    project.write("d/1.csv", "n\n1\n")
+    project.files("d", APPEND)
+    project.load()
+    project.write("d/2.csv", "n\n2.0\n2.5\n")
+    assert "d/2.csv, line 3: the value `2.5` of column `n`" in project.failure()["message"]
+    assert project.column("n") == [1]
+
+
+def test_a_column_of_nulls_waits_for_a_value(project):
+    project.write("d/1.ndjson", '{"id": 1, "v": null}\n')
+    project.files("d", APPEND)
+    project.load()
+    assert list(project.types()) == ["id"]
+    project.write("d/2.ndjson", '{"v": true, "id": 2}\n')
+    project.load()
+    assert project.rows() == [(1, None), (2, True)]
+
+
+def test_f6_the_log_and_the_table_each_know_the_loaded_files(project):
+    project.write("d/1.csv", "id\n1\n")
+    project.write("d/2.csv", "id\n2\n")
+    project.files("d", APPEND)
+    assert [project.load()["rows"] for _ in range(2)] == [2, 0]
+    project.destination.execute("DROP TABLE raw._sqlload_runs")
+    project.write("d/3.csv", "id\n3\n")
+    assert project.load()["rows"] == 1
+    project.destination.execute("DROP TABLE raw.t")
+    assert project.load()["rows"] == 3
+    assert project.column("id") == [1, 2, 3]
+
+
+def test_a_merged_file_whose_rows_were_all_superseded_is_not_read_again(project):
+    project.write("d/1.csv", "id,v\n1,old\n")
+    project.files("d", 'unique_key = "id"')
+    project.load()
+    project.write("d/2.csv", "id,v\n1,new\n")
+    assert [project.load()["rows"] for _ in range(2)] == [1, 0]
+    assert project.column("v") == ["new"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ndjson", "parquet"])
+def test_lineage_names_the_file_and_the_row(project, suffix):
+    for name in ["a[1]*'.", "sub/b."]:
+        path = project.write(f"d/{name}{suffix}", "id\n7\n\n8\n" if suffix == "csv" else '{"id":7}\n\n{"id":8}\n')
+        if suffix == "parquet":
+            pq.write_table(pa.table({"id": [7, 8]}), path, row_group_size=1)
+    project.files("d", APPEND)
+    project.load()
+    assert project.rows("_sqlload_source_file, _sqlload_source_row, id") == [
+        (f"d/{name}{suffix}", row, row + 6) for name in ["a[1]*'.", "sub/b."] for row in (1, 2)
+    ]
+    assert project.count("_sqlload_source_version") == 4
+
+
+@pytest.mark.parametrize(("choice", "ids"), [("ignore", [1, 2]), ("replace", [2, 3]), ("fail", [1, 2])])
+def test_on_file_change(project, choice, ids):
+    first = project.write("d/1.csv", "id\n1\n")
+    project.write("d/2.csv", "id\n2\n")
+    project.files("d", APPEND, f'on_file_change = "{choice}"')
+    project.load()
+    os.utime(first, (1, 1))
+    assert project.load()["rows"] == 0
+
+    project.write("d/1.csv", "id\n3\n")
+    project.load(exit=int(choice == "fail"))
+    assert project.column("id") == ids
+
+
+def test_under_delete_insert_a_changed_file_replaces_its_own_rows(project):
+    project.write("d/1.csv", "id\n1\n")
+    project.write("d/2.csv", "id\n2\n")
+    project.files("d", 'write_strategy = "delete_insert"')
+    project.load()
+    project.write("d/1.csv", "id\n")
+    project.load()
+    assert project.column("id") == [2]
+    assert project.plan()["steps"][0]["files"] == 0
+
+
+def test_a_failure_keeps_the_files_that_committed(project):
+    for name, value in [(1, "1"), (2, "2"), (3, "1,2")]:
+        project.write(f"d/{name}.csv", "id\n" + "0\n" * 300_000 + f"{value}\n")
+    project.files("d", APPEND)
+    assert project.load(exit=1, SQLLOAD_TEST_COMMIT_BYTES="1")["rows"] == 600_002
+    project.write("d/3.csv", "id\n3\n")
+    assert project.load()["rows"] == 1
+
+
+def test_a_reload_is_refused_when_loaded_files_are_gone(project):
+    gone = project.write("d/1.csv", "id\n1\n")
+    project.write("d/2.csv", "id\n2\n")
+    project.files("d", APPEND)
+    project.load()
+    assert project.load("--reload", "--yes")["rows"] == 2
+    gone.unlink()
+    assert project.failure("--reload", "--yes")["code"] == "files_gone"
+    assert project.column("id") == [1, 2]
+
+
+def test_an_empty_folder_loads_nothing_until_a_file_arrives(project):
+    (project.folder / "d").mkdir()
+    project.files("d", 'unique_key = "id"')
+    assert project.load()["rows"] == 0
+    project.write("d/1.csv", "id\n1\n")
+    assert project.load()["rows"] == 1

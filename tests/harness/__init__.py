@@ -1,0 +1,1 @@
+"""Real servers, destinations and projects for the tests and the benchmarks."""

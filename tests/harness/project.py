@@ -1,0 +1,105 @@
+"""A folder with a `sqlload.toml`, and the command line run in it."""
+
+import json
+import os
+import subprocess
+import textwrap
+from pathlib import Path
+
+from .servers import PASSWORD
+
+ROOT = Path(__file__).parents[2]
+BINARY = os.environ.get("SQLLOAD_BINARY") or ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/sqlload"
+ADDED = ("_sqlload_",)
+
+
+class Project:
+    def __init__(self, folder, destination):
+        self.folder, self.destination = folder, destination
+        self.source = None
+        self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "TEST_PASSWORD": PASSWORD}
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def configure(self, sources, target=""):
+        source = f"[connections.app]\n{self.source.toml}\n\n" if self.source else ""
+        destination = f"[connections.out]\n{self.destination.toml}\n\n"
+        target = f'[targets.warehouse]\nconnection = "out"\n{target}\n\n'
+        self.write("sqlload.toml", source + destination + target + textwrap.dedent(sources))
+
+    def table(self, *settings, target=""):
+        """Loads the source's `public.t` into `raw.t`."""
+        source = '[sources.app]\nkind = "postgres"\nconnection = "app"\ntable_name = "{table}"\n'
+        self.configure("\n".join([source, '[sources.app.tables."public.t"]', 'description = "T."', *settings]), target)
+
+    def files(self, path, *settings, target=""):
+        """Loads the files at `path` into `raw.t`."""
+        source = ["[sources.t]", 'kind = "files"', f"path = {json.dumps(path)}", 'description = "T."']
+        self.configure("\n".join([*source, *settings]), target)
+
+    def start(self, *args, **environment):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([BINARY, *args], cwd=self.folder, env=self.environment | environment, **pipes)
+
+    def run(self, *args, exit=0, **environment):
+        return finish(self.start(*args, **environment), exit)
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def plan(self, *args, **options):
+        return self.json("plan", *args, **options)
+
+    def actions(self, *args):
+        return [step["action"] for step in self.plan(*args)["steps"]]
+
+    def load(self, *args, **options):
+        """The result of the only table."""
+        [table] = self.json("load", *args, **options)["tables"]
+        return table
+
+    def failure(self, *args, exit=1, **options):
+        """The error of the only table."""
+        return self.load(*args, exit=exit, **options)["error"]
+
+    def types(self, table="t"):
+        """The loaded columns, by the destination's names for their types."""
+        columns = self.destination.query(
+            "SELECT column_name, data_type FROM information_schema.columns "
+            f"WHERE table_schema = 'raw' AND table_name = '{table}' ORDER BY ordinal_position"
+        )
+        return {name: kind for name, kind in columns if not name.startswith(ADDED)}
+
+    def rows(self, columns=None, table="t"):
+        """In the order of the columns, with NULL last."""
+        columns = columns or ", ".join('"' + name.replace('"', '""') + '"' for name in self.types(table))
+        rows = self.destination.query(f'SELECT {columns} FROM raw."{table}"')
+        return sorted(rows, key=lambda row: [(value is None, sortable(value)) for value in row])
+
+    def column(self, name, table="t"):
+        return [value for (value,) in self.rows(name, table)]
+
+    def count(self, what="*", table="t"):
+        return self.destination.query(f'SELECT count({what}) FROM raw."{table}"')[0][0]
+
+    def log(self, columns):
+        return self.destination.query(f"SELECT {columns} FROM raw._sqlload_runs ORDER BY loaded_at")
+
+
+def sortable(value):
+    return repr(value) if isinstance(value, dict | list) else value
+
+
+def finish(process, exit=0):
+    """Waits for a command, and checks its exit code unless that is `None`."""
+    try:
+        stdout, stderr = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert "panicked" not in stderr, stderr
+    assert exit in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
