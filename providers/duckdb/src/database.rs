@@ -107,6 +107,7 @@ fn attach(path: &Path, access: &Access) -> Result<Arc<Instance>> {
     ] {
         connection.execute(&format!("SET GLOBAL {setting} = {}", DuckDb.literal(value)))?;
     }
+    connection.execute("SET errors_as_json = true")?;
     connection.execute(&format!("ATTACH {} AS {CATALOG} (TYPE duckdb{options})", DuckDb.literal(file)))?;
     Ok(instance)
 }

@@ -1,6 +1,7 @@
 //! DuckDB's C API, made safe. The `duckdb` crate's own wrapper drops an error's type, and copies Arrow.
 
 use std::ffi::{CStr, CString, c_char};
+use std::io;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -213,10 +214,15 @@ unsafe fn checked(mut data: ffi::duckdb_error_data) -> Result<()> {
 /// `message` is null, or a C string.
 unsafe fn error(kind: ffi::duckdb_error_type, message: *const c_char) -> Error {
     let said = if message.is_null() { "".into() } else { unsafe { CStr::from_ptr(message) }.to_string_lossy() };
+    // Under `errors_as_json`, which is the only way to learn the system's error number.
+    let details: serde_json::Value = serde_json::from_str(&said).unwrap_or_default();
+    let number = details["errno"].as_str().and_then(|number| number.parse().ok());
+    let is_locked = number.is_some_and(|number| io::Error::from_raw_os_error(number).kind() == io::ErrorKind::WouldBlock);
     // What follows a blank line is an excerpt of our own SQL.
-    let message = format!("DuckDB: {}", said.split("\n\n").next().unwrap_or_default().replace('\n', " "));
+    let said = details["exception_message"].as_str().unwrap_or(&said).split("\n\n").next().unwrap_or_default();
+    let message = format!("DuckDB: {}", said.replace('\n', " "));
     match kind {
-        ffi::duckdb_error_type_DUCKDB_ERROR_RESOURCE_IN_USE => Error::new(ErrorKind::Conflict, "locked", message),
+        _ if is_locked => Error::new(ErrorKind::Conflict, "locked", message),
         ffi::duckdb_error_type_DUCKDB_ERROR_INTERRUPT => Error::interrupted(),
         ffi::duckdb_error_type_DUCKDB_ERROR_IO => Error::new(ErrorKind::Other, "io", message)
             .help("check the file, its permissions and the free space on its disk"),
