@@ -94,7 +94,8 @@ def test_tpch_from_parquet_to_postgres_and_on_to_duckdb(postgres, tmp_path):
     )
     database.execute("""
         UPDATE raw.lineitem SET l_comment = 'changed', l_receiptdate = '1999-01-01' WHERE l_orderkey = 1;
-        INSERT INTO raw.lineitem (l_orderkey, l_linenumber, l_receiptdate) SELECT -1, n, '1999-01-02' FROM generate_series(1, 4) n""")
+        INSERT INTO raw.lineitem (l_orderkey, l_linenumber, l_receiptdate)
+        SELECT -1, n, '1999-01-02' FROM generate_series(1, 4) n""")
     second = duck.load("lineitem")
     assert second["rows"] == 6 + 4 + at_the_boundary
     assert duck.count(f"CASE WHEN _sqlload_load_id = '{second['load_id']}' THEN 1 END", "lineitem") == second["rows"]

@@ -111,7 +111,10 @@ def test_saved_json_gives_the_clean_table(duck, content):
 
 
 def test_json_inference(duck):
-    record = '{"i": 1, "big": 18446744073709551617, "f": 0.1, "d": 12345678901234567.891, "s": "1", "day": "2025-03-01", "at": "2025-03-01"}'
+    record = (
+        '{"i": 1, "big": 18446744073709551617, "f": 0.1, "d": 12345678901234567.891, '
+        '"s": "1", "day": "2025-03-01", "at": "2025-03-01"}'
+    )
     rows = load(duck, "t.ndjson", record, 'cursor_column = "at"')
     assert rows == [
         (1, 18446744073709551617, 0.1, Decimal("12345678901234567.891"), "1", "2025-03-01", date(2025, 3, 1))

@@ -163,7 +163,8 @@ def test_a_start_above_the_position_needs_consent(project, source):
 
 def test_windows_stop_at_the_first_failure_and_the_next_run_goes_on(project, source):
     source.execute(
-        "CREATE TABLE t AS SELECT n AS id, n AS c, CASE n WHEN 3 THEN 'x' ELSE '1' END AS v FROM generate_series(1, 5) n"
+        "CREATE TABLE t AS SELECT n AS id, n AS c, CASE n WHEN 3 THEN 'x' ELSE '1' END AS v "
+        "FROM generate_series(1, 5) n"
     )
     project.table(CURSOR, STRATEGIES["append"], "batch_size = 1", 'columns = { v = "int" }')
     failed = project.load(exit=1)
@@ -176,7 +177,8 @@ def test_windows_stop_at_the_first_failure_and_the_next_run_goes_on(project, sou
 @each_strategy
 def test_an_indexed_cursor_commits_along_the_way_between_distinct_values(project, source, strategy):
     source.execute(
-        "CREATE TABLE t AS SELECT n AS id, n % 10 AS c FROM generate_series(1, 10000) n; CREATE INDEX ON t (c); ANALYZE t"
+        "CREATE TABLE t AS SELECT n AS id, n % 10 AS c FROM generate_series(1, 10000) n; "
+        "CREATE INDEX ON t (c); ANALYZE t"
     )
     project.table(CURSOR, strategy)
     assert project.plan()["steps"][-1]["commits"] == "by_size"

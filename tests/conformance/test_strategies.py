@@ -31,10 +31,16 @@ def test_r1_replace_keeps_what_hangs_on_the_table(project, args):
 
     assert project.column("id", "v") == [2, 3]
     if is_postgres:
-        kept = "to_regclass('raw.mine')::text, col_description('raw.t'::regclass, 1), has_table_privilege('public', 'raw.t', 'SELECT')"
+        kept = (
+            "to_regclass('raw.mine')::text, col_description('raw.t'::regclass, 1), "
+            "has_table_privilege('public', 'raw.t', 'SELECT')"
+        )
         assert project.destination.query(f"SELECT {kept}") == [("raw.mine", "Mine.", True)]
     else:
-        kept = "index_name, c.comment FROM duckdb_indexes(), duckdb_columns() AS c WHERE c.table_name = 't' AND column_name = 'id'"
+        kept = (
+            "index_name, c.comment FROM duckdb_indexes(), duckdb_columns() AS c "
+            "WHERE c.table_name = 't' AND column_name = 'id'"
+        )
         assert project.destination.query(f"SELECT {kept}") == [("mine", "Mine.")]
 
 

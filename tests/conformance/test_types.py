@@ -188,7 +188,10 @@ def test_postgres_to_postgres_keeps_built_in_types(postgres, source):
     assert postgres.plan()["steps"][-1]["route"] == "direct"
     postgres.load()
 
-    types = "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = '{}'::regclass AND attname ~ '^c[0-9]' ORDER BY attnum"
+    types = (
+        "SELECT format_type(atttypid, atttypmod) FROM pg_attribute "
+        "WHERE attrelid = '{}'::regclass AND attname ~ '^c[0-9]' ORDER BY attnum"
+    )
     assert postgres.destination.query(types.format("raw.t")) == source.query(types.format("t"))
     values = f"SELECT ROW({', '.join(postgres.types())})::text FROM {{}} ORDER BY 1"
     assert postgres.destination.query(values.format("raw.t")) == source.query(values.format("t"))

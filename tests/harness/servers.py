@@ -94,9 +94,12 @@ class Postgres(Server):
         settings = [f"--{name}={value}" for name, value in self.settings.items()]
         self.spawn(program("postgres"), "-D", "data", "-p", str(self.port), *settings)
 
+    def admin(self):
+        return Database(self.port, "postgres")
+
     def database(self):
         name = f"db_{uuid.uuid4().hex[:12]}"
-        Database(self.port, "postgres").execute(f"CREATE DATABASE {name}")
+        self.admin().execute(f"CREATE DATABASE {name}")
         return Database(self.port, name)
 
 
