@@ -51,7 +51,11 @@ fn compare(path: &Path, found: &str) -> Result<Option<String>> {
         let diff = similar::TextDiff::from_lines(&*expected, found);
         return Ok(Some(diff.unified_diff().header(&path.to_string_lossy(), "found").to_string()));
     }
-    if found.is_empty() { fs::remove_file(path)? } else { fs::write(path, found)? }
+    if found.is_empty() {
+        fs::remove_file(path)?
+    } else {
+        fs::write(path, found)?
+    }
     Ok(None)
 }
 

@@ -1,6 +1,9 @@
 //! A problem with its line of the config, and its fix.
 
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents, Report,
+    SourceCode, SourceSpan, SpanContents,
+};
 use sqlload_api::printable;
 
 use crate::plan::Problem;
@@ -10,7 +13,7 @@ const PUBLIC_KEYS: [&str; 9] =
     ["kind", "port", "user", "database", "root", "sslmode", "sslrootcert", "sslcert", "storage_version"];
 const SECRET_WORDS: [&str; 6] = ["passw", "passphrase", "token", "secret", "private_key", "mask_key"];
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct ConfigFile {
     pub name: String,
     /// With anything that may be a secret masked, byte for byte, so that spans still hold.
@@ -80,7 +83,7 @@ impl ConfigFile {
                 self.text.as_bytes()[span.clone()].iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(span.len());
             diagnostic = diagnostic.with_label(LabeledSpan::new(None, span.start, length));
         }
-        let report = Report::new(diagnostic).with_source_code(NamedSource::new(&self.name, self.text.clone()));
+        let report = Report::new(diagnostic).with_source_code(self.clone());
         let theme = if in_colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
         let handler =
             GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_context_lines(0).with_links(false);
@@ -89,6 +92,18 @@ impl ConfigFile {
             Ok(()) => text,
             Err(_) => format!("  × {report}\n"),
         }
+    }
+}
+
+/// Gives a span's whole line and no other. miette's own choice is the span alone, or the lines around it too.
+impl SourceCode for ConfigFile {
+    fn read_span(&self, span: &SourceSpan, _: usize, _: usize) -> Result<Box<dyn SpanContents<'_> + '_>, MietteError> {
+        let before = self.text.get(..span.offset()).ok_or(MietteError::OutOfBounds)?;
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
+        let line = self.text[start..].split_inclusive('\n').next().unwrap_or_default();
+        let (number, column) = (before.matches('\n').count(), before[start..].chars().count());
+        let place = (start, line.len()).into();
+        Ok(Box::new(MietteSpanContents::new_named(self.name.clone(), line.as_bytes(), place, number, column, 1)))
     }
 }
 

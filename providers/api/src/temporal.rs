@@ -33,7 +33,10 @@ pub fn parse_moment(text: &str) -> Option<Moment> {
     let days = days_from_civil(if is_bc { 1 - year } else { year }, pair(*m1, *m2)?, pair(*d1, *d2)?)?;
     let (time, rest) = match rest {
         [] => {
-            return i32::try_from(days).ok().filter(|days| days.unsigned_abs() < INFINITE_DATE as u32).map(Moment::Date);
+            return i32::try_from(days)
+                .ok()
+                .filter(|days| days.unsigned_abs() < INFINITE_DATE as u32)
+                .map(Moment::Date);
         }
         [b'T' | b't' | b' ', rest @ ..] => time_of_day(rest)?,
         _ => return None,

@@ -217,7 +217,8 @@ unsafe fn error(kind: ffi::duckdb_error_type, message: *const c_char) -> Error {
     // Under `errors_as_json`, which is the only way to learn the system's error number.
     let details: serde_json::Value = serde_json::from_str(&said).unwrap_or_default();
     let number = details["errno"].as_str().and_then(|number| number.parse().ok());
-    let is_locked = number.is_some_and(|number| io::Error::from_raw_os_error(number).kind() == io::ErrorKind::WouldBlock);
+    let is_locked =
+        number.is_some_and(|number| io::Error::from_raw_os_error(number).kind() == io::ErrorKind::WouldBlock);
     // What follows a blank line is an excerpt of our own SQL.
     let said = details["exception_message"].as_str().unwrap_or(&said).split("\n\n").next().unwrap_or_default();
     let message = format!("DuckDB: {}", said.replace('\n', " "));

@@ -16,11 +16,15 @@ use crate::database::{CATALOG, Database};
 use crate::driver::{Appender, Connection};
 use crate::syntax::{DuckDb, type_named};
 
+/// Left to itself the appender takes a whole row group at once, and the source stalls meanwhile.
+const FLUSH_BYTES: usize = 16 << 20;
+
 pub struct DuckSession {
     /// With the table that it appends to.
     appender: Option<(String, Appender)>,
     connection: Arc<Connection>,
     rows_staged: i64,
+    unflushed_bytes: usize,
     _database: Arc<Database>,
     _table_lock: Option<OwnedMutexGuard<()>>,
 }
@@ -31,6 +35,7 @@ impl DuckSession {
             appender: None,
             connection: database.connect()?,
             rows_staged: 0,
+            unflushed_bytes: 0,
             _database: database,
             _table_lock: table_lock,
         })
@@ -56,12 +61,20 @@ impl DuckSession {
             Landing::Staging(name) => (["temp".to_owned(), "main".to_owned(), name.clone()], table.clone()),
         };
         let batch = labelled(&with_added_columns(landing, &batch, first_row)?, fields)?;
+        self.unflushed_bytes += batch.get_array_memory_size();
+        let is_full = self.unflushed_bytes >= FLUSH_BYTES;
+        if is_full {
+            self.unflushed_bytes = 0;
+        }
         let open = self.appender.take_if(|(open, _)| *open == table).map(|(_, appender)| appender);
         let appender = self.run(move |connection| {
             let columns: Vec<&str> = columns.iter().map(String::as_str).collect();
             let mut appender =
                 open.map_or_else(|| connection.appender(path.each_ref().map(String::as_str), &columns), Ok)?;
             appender.append(batch)?;
+            if is_full {
+                appender.flush()?;
+            }
             Ok(appender)
         });
         self.appender = Some((key, appender.await?));
