@@ -44,6 +44,11 @@ def test_init_writes_a_project_that_loads_and_overwrites_nothing(sample):
     assert "already exists" in sample.run("init", exit=1).stderr
 
 
+def test_a_config_with_no_source_is_no_success(sample):
+    sample.write("sqlload.toml", "")
+    assert sample.json("load", exit=1)["error"]["code"] == "no_sources"
+
+
 def test_the_config_is_found_by_flag_then_variable_then_upward(sample):
     home = sample.folder
     sample.folder = home / "data/orders"

@@ -63,13 +63,36 @@ def test_quotes_and_null_values(duck):
 
 
 @pytest.mark.parametrize(
-    ("cell", "setting"), [("1,5", "decimal"), ("01/02/2025", "date_format"), ("NA", "null_values")]
+    ("cell", "setting"),
+    [
+        ("1,5", 'decimal = ","'),
+        ("01/02/2025", 'date_format = "%d/%m/%Y"'),
+        ("31.12.2025 08:00", 'date_format = "%d.%m.%Y %H:%M"'),
+        ("12/31/2025 8:00:00 PM", 'date_format = "%m/%d/%Y %I:%M:%S %p"'),
+        ("n/a", 'null_values = ["n/a"]'),
+    ],
 )
 def test_text_that_looks_like_something_else_is_noted_and_never_guessed(duck, cell, setting):
     assert load(duck, "t.csv", f"id;v\n1;{cell}\n2;3\n") == [(1, cell), (2, "3")]
     plan = duck.plan()
     assert setting in plan["warnings"][0]["message"]
     assert plan["steps"][0]["notes"] == ["fields are split at ';'"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [("1 2 Total", "Total"), ("kg 1.5 2", "kg"), ("1 #DIV/0! 3", "#DIV/0!"), ("1 2 007", None), ("1 a b", None)],
+)
+def test_a_stray_word_that_makes_a_column_text_is_named(duck, cells, cause):
+    assert load(duck, "t.csv", "\n".join(["v", *cells.split()])) == sorted((cell,) for cell in cells.split())
+    named = [warning["message"].split("`")[3] for warning in duck.plan()["warnings"]]
+    assert named == ([cause] if cause else [])
+
+
+def test_comment_lines_above_the_header_point_to_skip_rows(duck):
+    duck.write("t.csv", "# Exported today\n# By the shop\n" + PLAIN)
+    duck.files("t.csv")
+    assert "skip_rows" in duck.failure()["help"]
 
 
 def test_csv_files_may_order_and_spell_their_columns_differently(duck):

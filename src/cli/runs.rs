@@ -80,6 +80,11 @@ impl Session<'_> {
 
     async fn make_plan(&mut self, scope: &Scope, reload: bool) -> Result<(Config, Graph, Plan), Vec<Error>> {
         let (config, request) = (self.read_config(scope.target.as_deref())?, scope.request(reload));
+        // A file that was cut short would otherwise pass for a run with nothing to do.
+        if config.sources.is_empty() {
+            let problem = Error::config("no_sources", "the config declares no source");
+            return Err(vec![problem.help("add a [sources.NAME] section; `sqlload init` writes an example")]);
+        }
         let observing = self.interrupt.run_until_cancelled(observe(&config, &request, now(), self.cli.lock_timeout));
         let (graph, observed) = observing.await.unwrap_or(Err(Error::interrupted())).map_err(|error| vec![error])?;
         let mut plan = plan(&graph, &observed, &request);

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use sqlload_api::stream::Sink;
-use sqlload_api::{DirectFormat, Naming, Result, Scope, SourceColumn, SourceColumns, Type, excerpt};
-use sqlload_formats::csv::{CsvReader, Lookalike};
+use sqlload_api::{DirectFormat, Naming, Result, Scope, SourceColumn, SourceColumns, Type};
+use sqlload_formats::csv::{CsvReader, Suspicion};
 use sqlload_formats::json::JsonReader;
 use sqlload_formats::parquet::ParquetFile;
 use sqlload_formats::{RecordReader, Visitor};
@@ -173,42 +173,6 @@ impl Visitor for Inference {
         self.meet(names);
         let (evidence, suspicion) = &mut self.columns[self.names.in_file[column]];
         evidence.observe(cell);
-        if let Cell::Untyped { text, .. } = cell
-            && !suspicion.is_real_text
-        {
-            suspicion.observe(cell, text);
-        }
-    }
-}
-
-/// Whether a text column is only text because a setting is missing.
-#[derive(Default)]
-struct Suspicion {
-    is_real_text: bool,
-    has_typed_values: bool,
-    example: Option<(Lookalike, String)>,
-}
-
-impl Suspicion {
-    fn observe(&mut self, cell: Cell, text: &str) {
-        let mut alone = Evidence::default();
-        alone.observe(cell);
-        if alone.kind() != Some(Type::Text) {
-            self.has_typed_values = true;
-            return;
-        }
-        match Lookalike::of(text) {
-            Some(kind) if matches!(self.example, None | Some((Lookalike::Null, _))) => {
-                self.example = Some((kind, text.into()))
-            }
-            Some(_) => {}
-            None => self.is_real_text = true,
-        }
-    }
-
-    fn note(&self) -> Option<String> {
-        let (kind, example) = self.example.as_ref().filter(|_| !self.is_real_text)?;
-        (*kind != Lookalike::Null || self.has_typed_values)
-            .then(|| format!("is text because of values such as `{}`, which {}", excerpt(example), kind.advice()))
+        suspicion.observe(cell);
     }
 }

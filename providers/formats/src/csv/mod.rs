@@ -1,13 +1,14 @@
 //! CSV, as people save it.
 
 mod locale;
+mod lookalike;
 mod options;
 mod split;
 
 use std::borrow::Cow;
 use std::fs::File;
 
-pub use locale::Lookalike;
+pub use lookalike::Suspicion;
 pub use options::Options;
 use split::{RawField, Split, Splitter};
 use sqlload_api::{Error, Result, excerpt};
@@ -134,8 +135,8 @@ impl<'a> CsvReader<'a> {
             (None, false) => "the first row",
         };
         let fix = "correct the row; a value that holds the delimiter needs quotes";
-        let help =
-            if self.has_read_a_row { fix.to_owned() } else { format!("{fix}; {TITLE_HELP}, or set `delimiter`") };
+        let is_header_sound = self.has_read_a_row && expected > 1;
+        let help = if is_header_sound { fix.to_owned() } else { format!("{fix}; {TITLE_HELP}, or set `delimiter`") };
         let fields = if found == 1 { "field" } else { "fields" };
         let problem = format!("this row has {found} {fields}, but {source} has {expected}");
         self.text.error("invalid_csv", self.text.line, &problem).help(help)

@@ -1,0 +1,128 @@
+//! Whether a text column is only text by accident, so that the plan can name the cause.
+
+use jiff::fmt::strtime;
+use sqlload_api::number::Number;
+use sqlload_api::{Type, excerpt};
+use sqlload_records::{Cell, Evidence};
+
+const NULLS: [&str; 7] = ["NA", "N/A", "#N/A", "NULL", "None", "NaN", "\\N"];
+const DATE_FORMATS: [&str; 12] = [
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%Y/%m/%d",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%d %B %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+    "%Y.%m.%d",
+];
+const TIME_FORMATS: [&str; 6] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%.f %z"];
+/// A total, a row of units or an error cell. With more words than this, a column is meant to be text.
+const MAX_STRAYS: usize = 3;
+
+#[derive(Default)]
+pub struct Suspicion {
+    is_real_text: bool,
+    typed_values: usize,
+    example: Option<(Lookalike, String)>,
+    strays: Vec<String>,
+}
+
+impl Suspicion {
+    #[inline]
+    pub fn observe(&mut self, cell: Cell) {
+        let Cell::Untyped { text, .. } = cell else { return };
+        if self.is_real_text {
+            return;
+        }
+        let mut alone = Evidence::default();
+        alone.observe(cell);
+        if alone.kind() != Some(Type::Text) {
+            self.typed_values += 1;
+            return;
+        }
+        match Lookalike::of(text) {
+            Some(kind) if matches!(self.example, None | Some((Lookalike::Null, _))) => {
+                self.example = Some((kind, excerpt(text).to_string()))
+            }
+            Some(_) => {}
+            // A code such as `007` is text on purpose.
+            None if self.strays.len() == MAX_STRAYS || Number::parse(text).is_some() => self.is_real_text = true,
+            None => self.strays.push(excerpt(text).to_string()),
+        }
+    }
+
+    /// Follows the name of a column that came out as text.
+    pub fn note(&self) -> Option<String> {
+        if self.is_real_text {
+            return None;
+        }
+        if let Some(stray) = self.strays.first() {
+            let fix = "correct or remove that row, or pin the column as text";
+            return (self.typed_values > self.strays.len())
+                .then(|| format!("is text because of `{stray}`, unlike most of its values; {fix}"));
+        }
+        let (kind, example) = self.example.as_ref()?;
+        (*kind != Lookalike::Null || self.typed_values > 0)
+            .then(|| format!("is text because of values such as `{example}`, which {}", kind.advice(example)))
+    }
+}
+
+/// What text that stayed text may really be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Lookalike {
+    DecimalComma,
+    GroupedNumber,
+    PaddedNumber,
+    /// With a format that reads it.
+    Date(&'static str, &'static str),
+    Null,
+}
+
+impl Lookalike {
+    fn of(text: &str) -> Option<Self> {
+        let is_number = |text: &str| Number::parse(text).is_some_and(|number| !number.is_code());
+        if is_number(text) {
+            None
+        } else if NULLS.iter().any(|null| null.eq_ignore_ascii_case(text)) {
+            Some(Self::Null)
+        } else if is_number(text.trim()) {
+            Some(Self::PaddedNumber)
+        } else if is_number(&text.replacen(',', ".", 1)) {
+            Some(Self::DecimalComma)
+        } else if let Some(date) = Self::date(text) {
+            Some(date)
+        } else {
+            (text.contains(',') && is_number(&text.replace([',', '.'], ""))).then_some(Self::GroupedNumber)
+        }
+    }
+
+    fn date(text: &str) -> Option<Self> {
+        let reads = |date: &str, time: &str| {
+            strtime::parse(format!("{date}{time}"), text).is_ok_and(|parts| parts.to_date().is_ok())
+        };
+        let starts_with = |date: &&str| strtime::BrokenDownTime::parse_prefix(date, text).is_ok();
+        let dates = DATE_FORMATS.into_iter().filter(|_| text.len() >= 8).filter(starts_with);
+        let mut formats = dates.flat_map(|date| TIME_FORMATS.map(|time| (date, time)));
+        formats.find(|(date, time)| reads(date, time)).map(|(date, time)| Self::Date(date, time))
+    }
+
+    /// Follows "such as `text`, which".
+    fn advice(self, text: &str) -> String {
+        match self {
+            Self::DecimalComma => "may have a decimal comma; if so, set csv = { decimal = \",\" }".into(),
+            Self::GroupedNumber => "has a thousands separator; save the file without them to load numbers".into(),
+            Self::PaddedNumber => {
+                "is a number with spaces around it; save the file without them to load numbers".into()
+            }
+            Self::Date(date, time) => {
+                format!("may be a date; if so, say how it is written, as in csv = {{ date_format = \"{date}{time}\" }}")
+            }
+            Self::Null => format!("may stand for NULL; if so, list it, as in csv = {{ null_values = [{text:?}] }}"),
+        }
+    }
+}
