@@ -44,6 +44,12 @@ def test_init_writes_a_project_that_loads_and_overwrites_nothing(sample):
     assert "already exists" in sample.run("init", exit=1).stderr
 
 
+def test_a_result_that_cannot_be_written_is_a_failure(sample):
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([BINARY, "plan", "--json"], cwd=sample.folder, stdout=full, stderr=subprocess.PIPE)
+    assert (result.returncode, b"No space left" in result.stderr) == (1, True)
+
+
 def test_a_config_with_no_source_is_no_success(sample):
     sample.write("sqlload.toml", "")
     assert sample.json("load", exit=1)["error"]["code"] == "no_sources"

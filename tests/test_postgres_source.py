@@ -163,3 +163,24 @@ def test_p2_a_target_behind_a_transaction_pooler_is_refused_at_plan(postgres, se
         postgres.destination = postgres.destination.via(pooler.port)
         postgres.files("t.csv")
         assert [error["code"] for error in postgres.plan(exit=1)["errors"]] == ["needs_session"]
+
+
+def test_a_database_that_is_its_own_target_keeps_its_tables(postgres):
+    database = postgres.source = postgres.destination
+    database.execute("CREATE TABLE t AS SELECT 1 AS id")
+    postgres.table('where = "false"', "allow_empty = true", target='loader_schema = "public"')
+    assert postgres.failure()["message"] == "public.t would be loaded onto itself"
+    assert database.query("SELECT * FROM t") == [(1,)]
+
+    postgres.configure(f'{SOURCE}include = ["*.*"]')
+    assert loaded(postgres) == loaded(postgres) == {"raw.app__t": 1}
+
+
+@pytest.mark.parametrize("setting", ["", 'cursor_column = "id"'], ids=["when_read", "when_planned"])
+def test_a_locked_source_table_exits_75_and_the_others_load(duck, source, setting):
+    source.execute("CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS SELECT 1 AS id")
+    duck.configure(f'{SOURCE}include = ["public.*"]\n{setting}')
+    with source.connect() as other:
+        other.execute("BEGIN; LOCK a")
+        a, b = duck.json("load", "--lock-timeout", "1s", exit=75)["tables"]
+    assert (a["error"]["code"], b["rows"]) == ("locked", 1)

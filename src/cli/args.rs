@@ -27,7 +27,7 @@ pub struct Cli {
     /// Print the result as one JSON document
     #[arg(long, global = true)]
     pub json: bool,
-    /// How long to wait for another run's lock
+    /// How long to wait for a lock that others hold
     #[arg(long, global = true, default_value = "30s", value_name = "TIME", value_parser = explained(duration))]
     pub lock_timeout: Duration,
 }

@@ -1,6 +1,6 @@
 //! Where a command's words go: results to stdout, and all else to stderr.
 
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{ErrorKind, IsTerminal, Write, stderr, stdin, stdout};
 
 use serde::Serialize;
 use sqlload_api::Error;
@@ -39,8 +39,14 @@ impl Console {
     }
 
     /// A reader that has gone, as `head` does, is no failure of the command.
-    pub fn print(&self, text: &str) {
-        let _ = stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush());
+    pub fn print(&self, text: &str) -> Exit {
+        match stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush()) {
+            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+                self.tell(&format!("cannot write the result: {cause}\n"));
+                Exit::Failure
+            }
+            _ => Exit::Success,
+        }
     }
 
     pub fn tell(&self, text: &str) {
@@ -49,12 +55,12 @@ impl Console {
 
     /// Prints a command's result, then its problems, and returns the exit code that they make.
     pub fn report(&self, document: &impl Serialize, text: impl FnOnce() -> String, problems: &[Problem]) -> Exit {
-        self.print(&if self.is_json { format!("{:#}\n", serde_json::json!(document)) } else { text() });
+        let printed = self.print(&if self.is_json { format!("{:#}\n", serde_json::json!(document)) } else { text() });
         if !problems.is_empty() {
             let in_colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
             self.tell(&format!("\n{}", self.file.render(problems, in_colour)));
         }
-        Exit::after(problems)
+        if printed == Exit::Success { Exit::after(problems) } else { printed }
     }
 
     pub fn problems(&self, errors: Vec<Error>) -> Vec<Problem> {

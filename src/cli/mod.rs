@@ -54,8 +54,7 @@ async fn dispatch(cli: &Cli, registry: &Registry, console: Console) -> Exit {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "sqlload", &mut script);
-            session.console.print(&String::from_utf8_lossy(&script));
-            Exit::Success
+            session.console.print(&String::from_utf8_lossy(&script))
         }
     }
 }

@@ -16,6 +16,8 @@ pub struct SourceConfig {
     /// An error here is a secret that its connection lacks.
     pub handle: Result<Arc<dyn Source>>,
     pub target: Arc<Target>,
+    /// It reads the database that its target writes.
+    pub is_own_target: bool,
     pub schema: String,
     pub tables: Tables,
 }
@@ -108,6 +110,7 @@ fn read_source(
     }
     section.finish();
 
+    let address = connection.iter().flatten().next().map(|connection| connection.address());
     let handle = match connection {
         Ok(_) => Ok(handle?),
         Err(missing_secret) => Err(missing_secret),
@@ -117,6 +120,7 @@ fn read_source(
         name,
         capabilities: kind.capabilities,
         handle,
+        is_own_target: address == Some(target.database()),
         schema: schema.unwrap_or(target.schema.clone()),
         target,
         tables,

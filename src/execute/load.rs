@@ -1,6 +1,7 @@
 //! One attempt at a load step: the source's stream into the writer's commits.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sqlload_api::stream::{self, Checkpoint, Message, Rows};
 use sqlload_api::temporal::now;
@@ -22,7 +23,7 @@ pub(super) async fn load(run: &mut TableRun, writer: &mut dyn Writer, step: &Ste
     let table = run.table.clone();
     let load = step.load.as_ref().ok_or_else(|| Error::internal("a load step with nothing to load"))?;
     let progress = live.progress_of(&table)?;
-    let read = read_of(&table, load, &progress, run.resume.as_ref())?;
+    let read = read_of(&table, load, &progress, run.resume.as_ref(), run.run.options.lock_timeout)?;
     run.emit(Event::Loading { estimated_rows: load.estimated_rows });
 
     let (sink, mut messages) = stream::channel();
@@ -56,7 +57,7 @@ pub(super) async fn load(run: &mut TableRun, writer: &mut dyn Writer, step: &Ste
     loader.finish(progress.position).await
 }
 
-fn read_of(table: &Table, load: &Load, progress: &Progress, resume: Option<&Cursor>) -> Result<Read> {
+fn read_of(table: &Table, load: &Load, progress: &Progress, resume: Option<&Cursor>, wait: Duration) -> Result<Read> {
     let windows = table.cursor.as_ref().map(|rule| windows::of(load, rule, progress.position.as_ref(), resume));
     Ok(Read {
         scope: table.scope(&progress.files),
@@ -68,6 +69,8 @@ fn read_of(table: &Table, load: &Load, progress: &Progress, resume: Option<&Curs
             plan::Commits::BySize => Commits::About(commit_bytes()),
         },
         direct: if load.route == Route::Direct { table.capabilities().direct } else { &[] },
+        key: load.key.clone(),
+        wait,
     })
 }
 

@@ -4,7 +4,7 @@ mod cursor;
 mod select;
 mod table;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use cursor::{CursorRule, kind_of as cursor_kind};
@@ -12,7 +12,7 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Walker};
 pub use select::Selectors;
-use sqlload_api::{Discovery, Error, Result, SourceTable, TableName};
+use sqlload_api::{Discovery, Error, RUN_LOG, Result, SourceTable, TableName};
 pub use table::Table;
 
 use crate::config::{BatchSize, Config, SourceConfig, Target};
@@ -134,7 +134,28 @@ fn tables_of(
                 Err(problem.at(&origin.span).help("correct its name").suggest(&origin.value.to_string(), names())),
             )
         });
-    discovery.tables.iter().map(|(origin, described)| table(origin, described.clone())).chain(missing).collect()
+    let found = discovery.tables.iter().map(|(origin, described)| table(origin, described.clone()));
+    let mut tables = found.chain(missing).collect();
+    if source.is_own_target {
+        keep_off_own_output(&mut tables);
+    }
+    tables
+}
+
+/// Within one database, a pattern would find what the last run wrote, and a table could be written over itself.
+fn keep_off_own_output(tables: &mut Vec<Table>) {
+    let written: BTreeSet<TableName> =
+        tables.iter().filter(|table| table.name != table.origin).map(|table| table.name.clone()).collect();
+    tables.retain(|table| {
+        table.source.tables.is_declared(&table.origin)
+            || !(written.contains(&table.origin) || table.origin.name == RUN_LOG)
+    });
+    for table in tables.iter_mut().filter(|table| table.name == table.origin) {
+        table.problems.push(
+            Error::config("table_clash", format!("{} would be loaded onto itself", table.name))
+                .help("set another `schema` or `table_name`"),
+        );
+    }
 }
 
 /// Two declarations that write one table would undo each other's loads.

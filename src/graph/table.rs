@@ -50,7 +50,7 @@ impl Table {
             is_unknown: false,
             problems,
         };
-        match table.check_name(&source.schema).and_then(|()| table.destination_name(&wanted)) {
+        match table.check_name(&source.schema).and_then(|()| table.spelled(&wanted)) {
             Ok(name) if name.eq_ignore_ascii_case(RUN_LOG) => {
                 table.problems.push(
                     Error::config("invalid_name", format!("{RUN_LOG} is the run log's name"))
@@ -99,7 +99,17 @@ impl Table {
         self.settings.description.value().or(self.described.comment.as_ref()).filter(|comment| !comment.is_empty())
     }
 
+    /// A column's name in the destination.
     pub fn destination_name(&self, name: &str) -> Result<String> {
+        match self.spelled(name)? {
+            name if !self.capabilities().system_columns.contains(&&*name) => Ok(name),
+            name if self.target.naming != Naming::Source => Ok(format!("{name}_")),
+            name => Err(Error::config("invalid_name", format!("the destination keeps the name `{name}` for itself"))
+                .help(format!("rename it or leave it out; naming = \"snake_case\" loads it as `{name}_`"))),
+        }
+    }
+
+    fn spelled(&self, name: &str) -> Result<String> {
         let name = match self.target.naming {
             Naming::Source => name.to_owned(),
             naming => shorten(&naming.apply(name), self.capabilities().max_name_bytes),

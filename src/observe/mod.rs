@@ -47,7 +47,7 @@ impl Live {
 
 /// Patterns need their sources before there is a graph, and a source's survey needs the destination's positions.
 pub async fn observe(config: &Config, request: &Request, now: i64, wait: Duration) -> Result<(Graph, Observed)> {
-    let sources = discover(config, request).await;
+    let sources = discover(config, request, wait).await;
     let graph = Graph::compile(config, request, &sources)?;
     let targets = join_all(grouped(&graph, |table| &table.target.name).into_iter().map(|(name, tables)| async move {
         let live = retry(|| async {
@@ -58,8 +58,11 @@ pub async fn observe(config: &Config, request: &Request, now: i64, wait: Duratio
     }));
     let targets = targets.await.into_iter().collect();
     let by_source = grouped(&graph, |table| &table.source.name);
-    let extents =
-        join_all(by_source.values().map(|tables| survey(tables, &targets, now))).await.into_iter().flatten().collect();
+    let extents = join_all(by_source.values().map(|tables| survey(tables, &targets, now, wait)))
+        .await
+        .into_iter()
+        .flatten()
+        .collect();
     Ok((graph, Observed { now, sources, targets, extents }))
 }
 
@@ -74,7 +77,7 @@ fn grouped(graph: &Graph, key: fn(&Table) -> &String) -> BTreeMap<String, Vec<Ar
     groups
 }
 
-async fn discover(config: &Config, request: &Request) -> BTreeMap<String, Result<Discovery>> {
+async fn discover(config: &Config, request: &Request, wait: Duration) -> BTreeMap<String, Result<Discovery>> {
     let sources = config
         .sources
         .iter()
@@ -82,7 +85,7 @@ async fn discover(config: &Config, request: &Request) -> BTreeMap<String, Result
     let found = join_all(sources.map(|source| async {
         let queries = source.tables.queries();
         let wanted = |table: &TableName, is_inner: bool| source.tables.wants(table, is_inner);
-        (source.name.clone(), retry(|| async { source.handle.clone()?.discover(&wanted, &queries).await }).await)
+        (source.name.clone(), retry(|| async { source.handle.clone()?.discover(&wanted, &queries, wait).await }).await)
     }));
     found.await.into_iter().collect()
 }
@@ -127,6 +130,7 @@ async fn survey(
     tables: &[Arc<Table>],
     targets: &BTreeMap<String, Result<Live>>,
     now: i64,
+    wait: Duration,
 ) -> Vec<(String, Result<Extent>)> {
     let ask = |table: &Arc<Table>| {
         let progress = targets.get(&table.target.name)?.as_ref().ok()?.progress_of(table).ok()?;
@@ -145,7 +149,7 @@ async fn survey(
     if surveys.is_empty() {
         return Vec::new();
     }
-    match retry(|| async { tables[0].source.handle.clone()?.survey(&surveys).await }).await {
+    match retry(|| async { tables[0].source.handle.clone()?.survey(&surveys, wait).await }).await {
         Ok(extents) => addresses.into_iter().zip(extents).collect(),
         Err(error) => addresses.into_iter().map(|address| (address, Err(error.clone()))).collect(),
     }

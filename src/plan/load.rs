@@ -125,7 +125,10 @@ fn hazards(table: &Table, load: &Load, progress: &Progress, extent: &Extent) -> 
     let deletes =
         table.starts_over() || replaces_files || (load.strategy == Strategy::DeleteInsert && load.files != Some(0));
     let rule = table.cursor.as_ref();
-    let skips = rule.is_some_and(|rule| progress.position.is_some() && rule.explicit_start > progress.position);
+    let skips = match &progress.position {
+        Some(_) if !table.reload => rule.is_some_and(|rule| rule.explicit_start > progress.position),
+        _ => table.reload && starts_late(table, progress),
+    };
     let null_window = rule.is_some_and(|rule| rule.nulls == NullCursor::Include && load.commits != Commits::Once);
     let holds = null_window || load.windows.as_ref().is_some_and(|windows| windows.count > 1);
     let found = [
@@ -134,4 +137,10 @@ fn hazards(table: &Table, load: &Load, progress: &Progress, extent: &Extent) -> 
         (Hazard::HoldsSnapshot, holds),
     ];
     found.into_iter().filter_map(|(hazard, holds)| holds.then_some(hazard)).collect()
+}
+
+/// The table gets its first rows from `--start-cursor` on, and later loads never look below them.
+pub(super) fn starts_late(table: &Table, progress: &Progress) -> bool {
+    (table.reload || progress.position.is_none())
+        && table.cursor.as_ref().is_some_and(|rule| rule.explicit_start > rule.start_after(None))
 }

@@ -154,6 +154,13 @@ impl Plan {
 
         let warnings = shape.warnings.iter().chain(&writing.warnings).chain(&extent.warnings);
         self.warnings.extend(warnings.map(|message| note(table, None, message)));
+        if load::starts_late(table, &progress) {
+            self.warnings.push(note(
+                table,
+                None,
+                "will lack the rows below --start-cursor until a backfill loads them",
+            ));
+        }
         if progress.has_future_rows {
             self.warnings.push(note(
                 table,

@@ -2,7 +2,8 @@
 
 use sqlload_api::settings::Spanned;
 use sqlload_api::{
-    CursorColumn, CursorKind, Error, Field, Index, LOADED_AT, LiveTable, Method, OnFileChange, Progress, Result, Write,
+    CursorColumn, CursorKind, Error, Field, Fit, Index, LOAD_ID, LOADED_AT, LiveTable, Method, OnFileChange, Progress,
+    Result, Write,
 };
 
 use super::Shape;
@@ -49,6 +50,13 @@ impl Writing {
         });
         let known_key = unique_key.or(primary_key.clone());
         let mut warnings = Vec::new();
+        warnings.extend(cursor.as_ref().and_then(|cursor| inferred_as_text(table, shape, cursor)));
+        if table.starts_over()
+            && progress.has_rows
+            && live.is_some_and(|live| live.column(LOAD_ID, table.capabilities()).is_none())
+        {
+            warnings.push("holds rows that sqlload did not write, and the load deletes them".to_owned());
+        }
         let (method, key) = match (strategy, &table.cursor, replace_key) {
             (Strategy::Replace, ..) => (Method::Insert, Vec::new()),
             (Strategy::Merge, ..) => {
@@ -60,7 +68,14 @@ impl Writing {
                     ));
                 }
                 let key = known_key.unwrap_or_default();
-                (Method::Merge { key: key.clone(), cursor: cursor.clone() }, key)
+                (
+                    Method::Merge {
+                        key: key.clone(),
+                        cursor: cursor.clone(),
+                        distrusts_future: table.cursor.is_some(),
+                    },
+                    key,
+                )
             }
             (Strategy::Append, Some(rule), _) => (insert_new(&rule.column, known_key, shape, live), Vec::new()),
             (Strategy::Append, None, _) if settings.on_file_change.value() == Some(&OnFileChange::Replace) => {
@@ -76,7 +91,7 @@ impl Writing {
             (Strategy::DeleteInsert, Some(rule), None) => {
                 if table.declared_strategy().is_none() {
                     warnings.push(
-                        "with no key, a row whose cursor changes can stay twice; set `unique_key` if rows are updated"
+                        "with no key, a row whose cursor changes can stay twice; if rows are updated, set `unique_key` and reload once"
                             .to_owned(),
                     );
                 }
@@ -189,6 +204,17 @@ fn cursor(table: &Table, shape: &Shape) -> Result<Option<CursorColumn>> {
     .help(
         "remove its pin, or pin it to a type of the same kind; a column that is text elsewhere needs the pin \"text\"",
     ))
+}
+
+/// One odd timestamp makes a whole column text, and then the wrong row can win a merge.
+fn inferred_as_text(table: &Table, shape: &Shape, cursor: &CursorColumn) -> Option<String> {
+    let is_pinned = shape.fields.iter().any(|field| field.name == cursor.name && field.fit == Fit::Pinned);
+    (table.is_files() && cursor.kind == CursorKind::Text && !is_pinned).then(|| {
+        format!(
+            "the cursor `{}` is text, so it compares by bytes and not as a time or a number; pin its type",
+            cursor.name
+        )
+    })
 }
 
 fn primary_key(table: &Table, shape: &Shape) -> Option<Vec<String>> {

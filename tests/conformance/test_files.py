@@ -135,3 +135,52 @@ def test_an_empty_folder_loads_nothing_until_a_file_arrives(project):
     assert project.load()["rows"] == 0
     project.write("d/1.csv", "id\n1\n")
     assert project.load()["rows"] == 1
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ndjson", "parquet"])
+def test_a_file_without_the_key_fails(project, suffix):
+    for name, column in [("a", "id"), ("b", "ident")]:
+        path = f"d/{name}.{suffix}"
+        project.write(path, f"{column}\n1\n2\n" if suffix == "csv" else f'{{"{column}": 1}}\n{{"{column}": 2}}\n')
+        if suffix == "parquet":
+            pq.write_table(pa.table({column: [1, 2]}), project.folder / path)
+    project.files("d", 'unique_key = "id"')
+    assert project.failure()["message"] == f"d/b.{suffix} has no key column `id`"
+
+
+def test_a_path_spelled_another_way_names_the_same_files(project):
+    project.write("d/a.csv", "id\n1\n")
+    for path in ["d", "./d/", "d/../d", str(project.folder / "d"), f"../{project.folder.name}/d"]:
+        project.files(path, APPEND)
+        project.load()
+    assert project.rows("_sqlload_source_file") == [("d/a.csv",)]
+
+    (project.folder / "d").rename(project.folder / "e")
+    project.files("e", APPEND)
+    assert "e/a.csv was loaded before as d/a.csv" in project.plan()["warnings"][0]["message"]
+
+
+def test_a_cursor_that_came_out_as_text_is_noted(project):
+    project.write("t.ndjson", '{"id": 1, "at": "2025-03-01T10:00:00.123456789Z"}')
+    project.files("t.ndjson", 'unique_key = "id"', 'cursor_column = "at"')
+    assert "compares by bytes" in project.plan()["warnings"][0]["message"]
+    project.files("t.ndjson", 'unique_key = "id"', 'cursor_column = "at"', 'columns = { at = "text" }')
+    assert project.plan()["warnings"] == []
+
+
+def test_a_column_may_have_a_name_that_postgres_keeps(project):
+    project.write("t.csv", "xmin,ymin\n1,2\n")
+    project.files("t.csv")
+    project.load()
+    assert project.actions() == ["load"]
+    assert list(project.types()) == ["xmin_" if project.destination.kind == "postgres" else "xmin", "ymin"]
+    assert project.rows() == [(1, 2)]
+
+
+def test_replacing_rows_that_others_wrote_is_announced(project):
+    project.destination.execute("CREATE SCHEMA raw; CREATE TABLE raw.t (id bigint); INSERT INTO raw.t VALUES (7)")
+    project.write("t.csv", "id\n1\n")
+    project.files("t.csv")
+    assert "sqlload did not write" in project.plan()["warnings"][0]["message"]
+    project.load()
+    assert project.plan()["warnings"] == []

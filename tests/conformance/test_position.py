@@ -133,6 +133,27 @@ def test_c7_a_row_far_in_the_future_hides_no_other(project, source, strategy, ba
     assert project.column("id") == [1, 2, 3]
 
 
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_a_merge_takes_the_correction_of_a_row_far_in_the_future(project, source, kind):
+    source.execute(f"CREATE TABLE t (id int PRIMARY KEY, at {kind}, v text)")
+    source.execute("INSERT INTO t VALUES (1, '2025-03-01', 'a'), (2, '2999-01-01', 'mistyped')")
+    project.table('cursor_column = "at"')
+    project.load()
+    source.execute("UPDATE t SET at = '2025-03-02', v = 'corrected' WHERE id = 2")
+    project.load()
+    assert project.column("v") == ["a", "corrected"]
+
+
+def test_a_table_that_starts_at_start_cursor_says_what_it_lacks(project, source):
+    create(source, "int", 1, 2, 3)
+    project.table(CURSOR, STRATEGIES["merge"], "cursor_start = 1")
+    assert project.plan("--start-cursor", "1")["warnings"] == []
+    assert "will lack the rows" in project.plan("--start-cursor", "2")["warnings"][0]["message"]
+    project.load()
+    assert project.plan("--start-cursor", "2")["warnings"] == []
+    assert project.plan("--reload", "--start-cursor", "2")["steps"][-1]["hazards"] == ["deletes_rows", "skips_rows"]
+
+
 def test_cursor_start_bounds_the_first_load_and_the_lookback(project, source):
     create(source, "int", 1, 2, 3)
     project.table(CURSOR, STRATEGIES["merge"], "cursor_start = 2", "lookback = 10")

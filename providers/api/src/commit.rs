@@ -18,6 +18,8 @@ pub enum Method {
     Merge {
         key: Vec<String>,
         cursor: Option<CursorColumn>,
+        /// A stored cursor that is too far ahead to be a position loses to any row, so that its correction can load.
+        distrusts_future: bool,
     },
     /// Replaces the rows from the lowest to the highest cursor value read.
     ReplaceRange(CursorColumn),

@@ -20,6 +20,8 @@ pub struct Capabilities {
     pub direct: &'static [DirectFormat],
     pub max_name_bytes: usize,
     pub max_columns: usize,
+    /// Names that every table already has.
+    pub system_columns: &'static [&'static str],
     /// Names that differ only in ASCII case are one name, even when quoted.
     pub ignores_case: bool,
     pub text_holds_nul: bool,

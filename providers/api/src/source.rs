@@ -1,5 +1,7 @@
 //! What a source tells about itself, and what it is asked to read.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
@@ -9,13 +11,14 @@ use crate::{Cursor, CursorColumn, Naming, Result, SourceColumns, TableName, Wind
 /// Says whether a table is wanted. The flag marks one that a pattern should pass over, such as a partition.
 pub type Wanted<'a> = dyn Fn(&TableName, bool) -> bool + Sync + 'a;
 
+/// `wait` limits how long a call waits for a lock that others hold.
 #[async_trait]
 pub trait Source: Send + Sync {
     /// Lists the tables that `wanted` accepts, and describes each query as a table. Writes nothing.
-    async fn discover(&self, wanted: &Wanted<'_>, queries: &[Query]) -> Result<Discovery>;
+    async fn discover(&self, wanted: &Wanted<'_>, queries: &[Query], wait: Duration) -> Result<Discovery>;
 
     /// Tells, for each scope in turn, what a load would read. Writes nothing.
-    async fn survey(&self, surveys: &[Survey]) -> Result<Vec<Result<Extent>>>;
+    async fn survey(&self, surveys: &[Survey], wait: Duration) -> Result<Vec<Result<Extent>>>;
 
     /// Sends columns, then rows, then a checkpoint, as often as `read.commits` allows.
     ///
@@ -150,4 +153,7 @@ pub struct Read {
     pub commits: Commits,
     /// The forms besides Arrow in which rows may be sent, where that changes no value.
     pub direct: &'static [DirectFormat],
+    /// The fields that stored rows are matched by. A file that lacks one fails.
+    pub key: Vec<String>,
+    pub wait: Duration,
 }

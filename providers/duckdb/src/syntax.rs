@@ -36,6 +36,7 @@ impl Syntax for DuckDb {
             direct: &[DirectFormat::Parquet],
             max_name_bytes: usize::MAX,
             max_columns: 10_000,
+            system_columns: &[],
             ignores_case: true,
             text_holds_nul: true,
             wants_indexes: false,

@@ -8,6 +8,7 @@ mod settings;
 mod text_rows;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use sqlload_api::settings::Section;
@@ -37,11 +38,11 @@ struct Files(Arc<Settings>);
 
 #[async_trait]
 impl Source for Files {
-    async fn discover(&self, _: &Wanted<'_>, _: &[Query]) -> Result<Discovery> {
+    async fn discover(&self, _: &Wanted<'_>, _: &[Query], _: Duration) -> Result<Discovery> {
         Ok(Discovery::default())
     }
 
-    async fn survey(&self, surveys: &[Survey]) -> Result<Vec<Result<Extent>>> {
+    async fn survey(&self, surveys: &[Survey], _: Duration) -> Result<Vec<Result<Extent>>> {
         let mut extents = Vec::new();
         for survey in surveys {
             let (settings, scope) = (self.0.clone(), survey.scope.clone());

@@ -19,6 +19,9 @@ pub fn can_go_direct(parquet: &ParquetFile, mut wanted: impl Iterator<Item = usi
 pub fn send(file: &StoredFile, layout: &Layout, may_go_direct: bool, mut output: Output) -> Result<(), Stop> {
     let handle = file.open()?;
     let parquet = ParquetFile::open(&file.name, &handle)?;
+    if parquet.rows() > 0 {
+        layout.check_key(&file.name, parquet.columns.iter().map(|column| &column.name))?;
+    }
     let mut slots = Vec::new();
     for column in &parquet.columns {
         match layout.slot(&column.name, &slots) {

@@ -73,7 +73,7 @@ fn read_commit(
     let announced = columns::find(settings, format, &read.scope, files, depth)?.columns;
     let fields = Handle::current().block_on(sink.columns(announced.clone()))?;
     let is_settled = matches!(depth, Depth::Whole(_));
-    let layout = Layout { fields, announced, naming: read.scope.naming, is_settled };
+    let layout = Layout { fields, announced, naming: read.scope.naming, key: read.key.clone(), is_settled };
     let mut versions = Vec::new();
     for file in files {
         let version = FileVersion { path: file.name.clone(), version: file.version()? };
@@ -97,6 +97,7 @@ pub struct Layout {
     pub fields: Arc<[Field]>,
     announced: SourceColumns,
     naming: Naming,
+    key: Vec<String>,
     /// The types come from every value, not from a sample.
     is_settled: bool,
 }
@@ -131,6 +132,15 @@ impl Layout {
         let field = &self.fields[field];
         field.fit == Fit::Guessed
             && self.announced.columns.iter().any(|column| column.name == field.source && column.kind.is_none())
+    }
+
+    /// Without the key, all the rows of a file would have NULL for it, and count as one.
+    pub fn check_key<'n>(&self, file: &str, names: impl Iterator<Item = &'n String>) -> Result<()> {
+        let names: Vec<String> = names.map(|name| self.naming.apply(name)).collect();
+        let mut key = self.fields.iter().filter(|field| self.key.contains(&field.name));
+        let Some(missing) = key.find(|field| !names.contains(&self.naming.apply(&field.source))) else { return Ok(()) };
+        Err(Error::bad_data("unknown_column", format!("{file} has no key column `{}`", missing.source))
+            .help("add the column to the file, or leave the file out with `pattern`"))
     }
 
     pub fn fit(&self, field: &Field) -> Fit {

@@ -22,6 +22,9 @@ pub fn send(mut reader: impl RecordReader, layout: &Layout, mut output: Output) 
             batch.send(&mut output)?;
         }
     }
+    if !batch.slots.is_empty() {
+        layout.check_key(&output.file.path, reader.names().iter())?;
+    }
     Ok(batch.send(&mut output)?)
 }
 

@@ -14,6 +14,7 @@ impl Syntax for Postgres {
             direct: &[DirectFormat::PostgresCopy],
             max_name_bytes: 63,
             max_columns: 1600,
+            system_columns: &["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
             ignores_case: false,
             text_holds_nul: false,
             wants_indexes: true,

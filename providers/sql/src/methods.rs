@@ -26,6 +26,8 @@ pub struct Statements<'a> {
     staged: String,
     /// The load id and the time, as SQL.
     stamp: [String; 2],
+    /// A preview has none.
+    now: Option<i64>,
 }
 
 pub fn staging_name(place: usize) -> String {
@@ -51,11 +53,12 @@ pub fn preview(syntax: &dyn Syntax, write: &Write) -> Vec<String> {
 
 impl<'a> Statements<'a> {
     pub fn new(syntax: &'a dyn Syntax, write: &'a Write, place: usize, stamp: &Stamp) -> Self {
-        Self::with_stamp(syntax, write, place, [syntax.literal(&stamp.load_id), syntax.timestamp(stamp.loaded_at)])
+        let values = [syntax.literal(&stamp.load_id), syntax.timestamp(stamp.loaded_at)];
+        Self { now: Some(stamp.loaded_at), ..Self::with_stamp(syntax, write, place, values) }
     }
 
     fn with_stamp(syntax: &'a dyn Syntax, write: &'a Write, place: usize, stamp: [String; 2]) -> Self {
-        Self { syntax, write, table: qualified(&write.table), staged: ident(&staging_name(place)), stamp }
+        Self { syntax, write, table: qualified(&write.table), staged: ident(&staging_name(place)), stamp, now: None }
     }
 
     /// Runs before any row arrives.
@@ -82,7 +85,9 @@ impl<'a> Statements<'a> {
             Method::InsertNew { cursor, identity, added_later } => {
                 statements.extend(self.drop_held(cursor, identity, added_later).into_iter().map(step));
             }
-            Method::Merge { key, cursor } => statements.extend(self.update_matches(key, cursor.as_ref())),
+            Method::Merge { key, cursor, distrusts_future } => {
+                statements.extend(self.update_matches(key, cursor.as_ref(), *distrusts_future))
+            }
             Method::ReplaceRange(cursor) => statements.extend(self.in_staged_range(cursor).map(delete)),
             Method::ReplaceWindow(cursor) => statements.extend(self.in_window(cursor, checkpoint).map(delete)),
             Method::ReplaceKeys(key) => {
@@ -119,7 +124,7 @@ impl<'a> Statements<'a> {
     }
 
     /// Of rows with one key the highest cursor wins, against the stored row too; then the last read.
-    fn update_matches(&self, key: &[String], cursor: Option<&CursorColumn>) -> Vec<Statement> {
+    fn update_matches(&self, key: &[String], cursor: Option<&CursorColumn>, distrusts_future: bool) -> Vec<Statement> {
         let (table, staged, sequence) = (&self.table, &self.staged, ident(SEQUENCE));
         let by_cursor =
             cursor.map_or(String::new(), |cursor| format!("{} DESC NULLS LAST, ", self.syntax.cursor_of("s", cursor)));
@@ -135,7 +140,9 @@ impl<'a> Statements<'a> {
         let assignments = copied.chain(stamped).collect::<Vec<_>>().join(", ");
         let is_not_older = cursor.map_or(String::new(), |cursor| {
             let (ours, stored) = (self.syntax.cursor_of("s", cursor), self.syntax.cursor_of("t", cursor));
-            format!(" AND coalesce({ours} >= {stored}, {stored} IS NULL)")
+            let future = self.tomorrow(cursor).filter(|_| distrusts_future);
+            let is_future = future.map_or(String::new(), |tomorrow| format!(" OR {stored} > {tomorrow}"));
+            format!(" AND coalesce({ours} >= {stored}{is_future}, {stored} IS NULL)")
         });
         // An update keeps the columns that have left the source, which a delete would not.
         statements.extend(self.syntax.key_matches("t", "s", key).into_iter().map(|matches| Statement {
@@ -143,6 +150,12 @@ impl<'a> Statements<'a> {
             loads_rows: true,
         }));
         statements
+    }
+
+    /// The highest time that can be a position.
+    fn tomorrow(&self, cursor: &CursorColumn) -> Option<String> {
+        let (_, last) = cursor.kind.plausible(self.now.unwrap_or_default())?;
+        Some(self.now.map_or(":tomorrow".to_owned(), |_| self.syntax.cursor_literal(&last)))
     }
 
     /// Pairs each staged row with at most one equal row that the table holds, and unstages it.

@@ -36,8 +36,8 @@ pub struct StoredFile {
 impl Folder {
     /// The file at `path`, or the files below it that match, in order of name.
     pub fn list(&self, path: &Path, pattern: Option<&GlobMatcher>) -> Result<Vec<StoredFile>> {
-        let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-        let top = self.root.join(&path);
+        let top = self.root.join(path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>());
+        let path = self.name_of(path);
         let mut files = Vec::new();
         let walk = WalkDir::new(&top).follow_links(true).sort_by_file_name();
         for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
@@ -66,6 +66,25 @@ impl Folder {
         }
         Ok(files)
     }
+
+    /// Files are known by name, so every spelling of a path must give the same one. Links stay, as their targets move.
+    fn name_of(&self, path: &Path) -> PathBuf {
+        let path = without_dots(path);
+        let root = without_dots(&std::path::absolute(&self.root).unwrap_or(self.root.clone()));
+        without_dots(&root.join(&path)).strip_prefix(&root).map_or(path, Path::to_owned)
+    }
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        if part == Component::ParentDir && plain.file_name().is_some() {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
 }
 
 /// Editors, sync tools and Spark leave such files beside the data.

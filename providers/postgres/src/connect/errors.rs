@@ -71,6 +71,11 @@ fn from_server(server: &str, said: &DbError) -> Error {
         ("57014", _) => {
             (ErrorKind::Other, "cancelled", "raise `statement_timeout` for this user, or set a smaller `batch_size`")
         }
+        ("54000", _) => (
+            ErrorKind::BadData,
+            "bad_value",
+            "if it names an index, a key or cursor value is too long for one: choose a shorter key",
+        ),
         (_, "22" | "23") => (
             ErrorKind::BadData,
             "bad_value",

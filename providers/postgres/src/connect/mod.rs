@@ -54,7 +54,9 @@ impl Server {
 #[async_trait]
 impl Connection for Server {
     fn address(&self) -> String {
-        format!("postgres://{}", self.name())
+        let host = self.host();
+        let is_loopback = ["127.0.0.1", "::1"].contains(&&*host);
+        format!("postgres://{}:{}/{}", if is_loopback { "localhost" } else { &host }, self.port(), self.database())
     }
 
     async fn check(&self, _wait: Duration) -> Result<Vec<(&'static str, String)>> {
@@ -81,4 +83,9 @@ impl Connection for Server {
     async fn open(&self, wait: Duration) -> Result<Arc<dyn Destination>> {
         Ok(Arc::new(destination::Warehouse { server: self.clone(), wait }))
     }
+}
+
+/// As a value of `lock_timeout`, where 0 would mean no limit.
+pub fn timeout(wait: Duration) -> String {
+    format!("{}ms", wait.as_millis().clamp(1, i32::MAX as u128))
 }

@@ -11,7 +11,7 @@ use session::PostgresSession;
 use sqlload_api::{Destination, Error, ErrorKind, Inspector, Record, Result, TableName, Writer, sha256_hex};
 use sqlload_sql::{SqlWriter, qualified};
 
-use crate::connect::{Client, Server};
+use crate::connect::{Client, Server, timeout};
 
 pub struct Warehouse {
     pub server: Server,
@@ -42,10 +42,6 @@ async fn refuse_transaction_pooling(server: &Server, client: &Client) -> Result<
 }
 
 /// Zero would mean no limit.
-fn timeout(wait: Duration) -> String {
-    format!("{}ms", wait.as_millis().clamp(1, i32::MAX as u128))
-}
-
 fn lock_key(name: &str) -> i64 {
     i64::from_str_radix(&sha256_hex(format!("sqlload:{name}").as_bytes())[..15], 16).unwrap_or_default()
 }

@@ -9,6 +9,7 @@ mod selection;
 mod snapshot;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use selection::Selection;
@@ -27,15 +28,15 @@ struct Database(Arc<Server>);
 
 #[async_trait]
 impl Source for Database {
-    async fn discover(&self, wanted: &Wanted<'_>, queries: &[Query]) -> Result<Discovery> {
-        let snapshot = Snapshot::begin(&self.0, None).await?;
+    async fn discover(&self, wanted: &Wanted<'_>, queries: &[Query], wait: Duration) -> Result<Discovery> {
+        let snapshot = Snapshot::begin(&self.0, None, wait).await?;
         let discovery = discover::discover(&snapshot, wanted, queries).await?;
         snapshot.end().await;
         Ok(discovery)
     }
 
-    async fn survey(&self, surveys: &[Survey]) -> Result<Vec<Result<Extent>>> {
-        let snapshot = Snapshot::begin(&self.0, None).await?;
+    async fn survey(&self, surveys: &[Survey], wait: Duration) -> Result<Vec<Result<Extent>>> {
+        let snapshot = Snapshot::begin(&self.0, None, wait).await?;
         let mut extents = Vec::new();
         for survey in surveys {
             let whole = Extent { direct: Some(DirectFormat::PostgresCopy), ..Extent::default() };

@@ -18,7 +18,7 @@ use crate::syntax::Postgres;
 
 pub async fn read(server: &Arc<Server>, read: &Read, sink: &Sink) -> Result<()> {
     let scope = &read.scope;
-    let snapshot = Snapshot::begin(server, scope.sql.is_none().then_some(&scope.table)).await?;
+    let snapshot = Snapshot::begin(server, scope.sql.is_none().then_some(&scope.table), read.wait).await?;
     let selection = Selection::new(scope);
     let (columns, key, size) = describe(&snapshot, scope, &selection).await?;
     if read.refuse_null_cursors {

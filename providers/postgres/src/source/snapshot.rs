@@ -1,11 +1,12 @@
 //! One connection in one read-only transaction. Nothing outlives it, so it also works through a pooler.
 
 use std::ops::Deref;
+use std::time::Duration;
 
-use sqlload_api::{Result, TableName};
+use sqlload_api::{ErrorKind, Result, TableName};
 use sqlload_sql::{Syntax, qualified};
 
-use crate::connect::{Client, Server};
+use crate::connect::{Client, Server, timeout};
 use crate::syntax::Postgres;
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
@@ -13,14 +14,18 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 pub struct Snapshot(Client);
 
 impl Snapshot {
-    pub async fn begin(server: &Server, table: Option<&TableName>) -> Result<Self> {
+    pub async fn begin(server: &Server, table: Option<&TableName>, wait: Duration) -> Result<Self> {
         let snapshot = Self(Client::connect(server).await?);
-        snapshot.execute(BEGIN).await?;
+        snapshot.execute(&format!("{BEGIN}; SET LOCAL lock_timeout = '{}'", timeout(wait))).await?;
         if let Some(table) = table {
             // A snapshot taken before a TRUNCATE commits would see an empty table, so wait for one first.
             // Materialised views and column grants do not allow this, and go without.
             let lock = format!("LOCK TABLE {} IN ACCESS SHARE MODE", qualified(table));
-            let _ = snapshot.attempt(snapshot.execute(&lock)).await?;
+            if let Err(error) = snapshot.attempt(snapshot.execute(&lock)).await?
+                && error.kind == ErrorKind::Conflict
+            {
+                return Err(error);
+            }
         }
         snapshot.configure(&[], true).await?;
         Ok(snapshot)
@@ -39,7 +44,7 @@ impl Snapshot {
         self.execute("SAVEPOINT attempt").await?;
         let outcome = work.await;
         match &outcome {
-            Err(error) if error.is_retryable() => return Err(error.clone()),
+            Err(error) if error.kind == ErrorKind::Transient => return Err(error.clone()),
             Err(_) => self.execute("ROLLBACK TO attempt; RELEASE attempt").await?,
             Ok(_) => self.execute("RELEASE attempt").await?,
         };
