@@ -125,9 +125,10 @@ fn hazards(table: &Table, load: &Load, progress: &Progress, extent: &Extent) -> 
     let deletes =
         table.starts_over() || replaces_files || (load.strategy == Strategy::DeleteInsert && load.files != Some(0));
     let rule = table.cursor.as_ref();
-    let skips = match &progress.position {
-        Some(_) if !table.reload => rule.is_some_and(|rule| rule.explicit_start > progress.position),
-        _ => table.reload && starts_late(table, progress),
+    let skips = if table.reload {
+        starts_late(table, progress)
+    } else {
+        rule.is_some_and(|rule| progress.position.is_some() && rule.explicit_start > progress.position)
     };
     let null_window = rule.is_some_and(|rule| rule.nulls == NullCursor::Include && load.commits != Commits::Once);
     let holds = null_window || load.windows.as_ref().is_some_and(|windows| windows.count > 1);

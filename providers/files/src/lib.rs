@@ -60,7 +60,8 @@ impl Source for Files {
 }
 
 fn extent(settings: &Settings, scope: &Scope) -> Result<Extent> {
-    let selection = select::select(settings, scope)?;
+    let mut selection = select::select(settings, scope)?;
+    selection.warnings.extend(select::moved_file(&selection, scope)?);
     let files = selection.first_commit();
     let found = columns::find(settings, selection.format, scope, files, Depth::Sample)?;
     let bytes = |files: &[sqlload_store::StoredFile]| files.iter().map(|file| file.size).sum::<u64>() as f64;

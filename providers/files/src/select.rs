@@ -40,7 +40,7 @@ pub fn select(settings: &Settings, scope: &Scope) -> Result<Selection> {
         warnings.push(format!("there are no files to read in {}", settings.path.display()));
     }
     let format = format(settings, &files)?;
-    let present: Vec<String> = files.iter().map(|file| file.name.clone()).collect();
+    let present = files.iter().map(|file| file.name.clone()).collect();
 
     let loaded: HashMap<&str, &str> = scope.loaded_files.iter().map(|file| (&*file.path, &*file.version)).collect();
     let (mut pending, mut changed) = (Vec::new(), 0);
@@ -59,16 +59,15 @@ pub fn select(settings: &Settings, scope: &Scope) -> Result<Selection> {
             }
         }
     }
-    warnings.extend(moved_file(&pending, &present, scope)?);
     Ok(Selection { format, pending, changed, present, warnings })
 }
 
 /// A folder that was moved looks like new files.
-fn moved_file(pending: &[StoredFile], present: &[String], scope: &Scope) -> Result<Option<String>> {
-    let present: HashSet<&String> = present.iter().collect();
+pub fn moved_file(selection: &Selection, scope: &Scope) -> Result<Option<String>> {
+    let present: HashSet<&String> = selection.present.iter().collect();
     let gone = scope.loaded_files.iter().filter(|file| !present.contains(&file.path));
     let gone: HashMap<_, _> = gone.map(|file| (Path::new(&file.path).file_name(), file)).collect();
-    for file in pending {
+    for file in &selection.pending {
         if let Some(old) = gone.get(&Path::new(&file.name).file_name())
             && file.has_version(&old.version)?
         {

@@ -24,10 +24,8 @@ pub struct Statements<'a> {
     write: &'a Write,
     table: String,
     staged: String,
-    /// The load id and the time, as SQL.
-    stamp: [String; 2],
     /// A preview has none.
-    now: Option<i64>,
+    stamp: Option<&'a Stamp>,
 }
 
 pub fn staging_name(place: usize) -> String {
@@ -40,7 +38,7 @@ pub fn skips_staging(write: &Write) -> bool {
 }
 
 pub fn preview(syntax: &dyn Syntax, write: &Write) -> Vec<String> {
-    let statements = Statements::with_stamp(syntax, write, 0, [":load_id".into(), ":loaded_at".into()]);
+    let statements = Statements::new(syntax, write, 0, None);
     let mut sql = statements.prepare();
     if skips_staging(write) {
         sql.push(syntax.bulk_load(&statements.table, &statements.written_columns()));
@@ -52,13 +50,8 @@ pub fn preview(syntax: &dyn Syntax, write: &Write) -> Vec<String> {
 }
 
 impl<'a> Statements<'a> {
-    pub fn new(syntax: &'a dyn Syntax, write: &'a Write, place: usize, stamp: &Stamp) -> Self {
-        let values = [syntax.literal(&stamp.load_id), syntax.timestamp(stamp.loaded_at)];
-        Self { now: Some(stamp.loaded_at), ..Self::with_stamp(syntax, write, place, values) }
-    }
-
-    fn with_stamp(syntax: &'a dyn Syntax, write: &'a Write, place: usize, stamp: [String; 2]) -> Self {
-        Self { syntax, write, table: qualified(&write.table), staged: ident(&staging_name(place)), stamp, now: None }
+    pub fn new(syntax: &'a dyn Syntax, write: &'a Write, place: usize, stamp: Option<&'a Stamp>) -> Self {
+        Self { syntax, write, table: qualified(&write.table), staged: ident(&staging_name(place)), stamp }
     }
 
     /// Runs before any row arrives.
@@ -101,13 +94,21 @@ impl<'a> Statements<'a> {
         statements
     }
 
+    /// The load id and the time, as SQL.
+    fn stamp_values(&self) -> [String; 2] {
+        match self.stamp {
+            Some(stamp) => [self.syntax.literal(&stamp.load_id), self.syntax.timestamp(stamp.loaded_at)],
+            None => [":load_id".into(), ":loaded_at".into()],
+        }
+    }
+
     fn written_columns(&self) -> String {
         idents(self.write.fields.iter().map(|field| field.name.as_str()).chain([LOAD_ID, LOADED_AT]))
     }
 
     fn insert(&self) -> Statement {
         let values =
-            self.write.fields.iter().map(|field| format!("s.{}", ident(&field.name))).chain(self.stamp.clone());
+            self.write.fields.iter().map(|field| format!("s.{}", ident(&field.name))).chain(self.stamp_values());
         let values = values.collect::<Vec<_>>().join(", ");
         let mut sql = format!(
             "INSERT INTO {} ({}) SELECT {values} FROM {} AS s",
@@ -135,8 +136,10 @@ impl<'a> Statements<'a> {
         ))];
 
         let copied = self.write.fields.iter().map(|field| format!("{0} = s.{0}", ident(&field.name)));
-        let stamped =
-            [LOAD_ID, LOADED_AT].iter().zip(&self.stamp).map(|(name, value)| format!("{} = {value}", ident(name)));
+        let stamped = [LOAD_ID, LOADED_AT]
+            .iter()
+            .zip(self.stamp_values())
+            .map(|(name, value)| format!("{} = {value}", ident(name)));
         let assignments = copied.chain(stamped).collect::<Vec<_>>().join(", ");
         let is_not_older = cursor.map_or(String::new(), |cursor| {
             let (ours, stored) = (self.syntax.cursor_of("s", cursor), self.syntax.cursor_of("t", cursor));
@@ -154,8 +157,8 @@ impl<'a> Statements<'a> {
 
     /// The highest time that can be a position.
     fn tomorrow(&self, cursor: &CursorColumn) -> Option<String> {
-        let (_, last) = cursor.kind.plausible(self.now.unwrap_or_default())?;
-        Some(self.now.map_or(":tomorrow".to_owned(), |_| self.syntax.cursor_literal(&last)))
+        let (_, last) = cursor.kind.plausible(self.stamp.map_or(0, |stamp| stamp.loaded_at))?;
+        Some(self.stamp.map_or(":tomorrow".to_owned(), |_| self.syntax.cursor_literal(&last)))
     }
 
     /// Pairs each staged row with at most one equal row that the table holds, and unstages it.

@@ -54,7 +54,7 @@ impl<S: Session> Inspector for SqlWriter<S> {
 impl<S: Session> Writer for SqlWriter<S> {
     async fn begin(&mut self, commit: Commit) -> Result<()> {
         let syntax = self.session.syntax();
-        let prepare = |(place, write)| Statements::new(syntax, write, place, &commit.stamp).prepare();
+        let prepare = |(place, write)| Statements::new(syntax, write, place, Some(&commit.stamp)).prepare();
         let statements: Vec<String> =
             commit.ddl.iter().cloned().chain(commit.tables.iter().enumerate().flat_map(prepare)).collect();
         self.session.execute("BEGIN").await?;
@@ -81,8 +81,8 @@ impl<S: Session> Writer for SqlWriter<S> {
         let open = self.open.as_ref().ok_or_else(not_begun)?;
         let mut rows = open.landed;
         for (place, write) in open.commit.tables.iter().enumerate().filter(|(_, write)| !skips_staging(write)) {
-            let statements =
-                Statements::new(self.session.syntax(), write, place, &open.commit.stamp).publish(Some(checkpoint));
+            let statements = Statements::new(self.session.syntax(), write, place, Some(&open.commit.stamp))
+                .publish(Some(checkpoint));
             for statement in statements {
                 let changed = self.session.execute(&statement.sql).await?;
                 rows += if statement.loads_rows && place == 0 { changed } else { 0 };

@@ -55,8 +55,9 @@ impl Server {
 impl Connection for Server {
     fn address(&self) -> String {
         let host = self.host();
-        let is_loopback = ["127.0.0.1", "::1"].contains(&&*host);
-        format!("postgres://{}:{}/{}", if is_loopback { "localhost" } else { &host }, self.port(), self.database())
+        // Not every loopback address: another server may listen on 127.0.0.2.
+        let is_localhost = ["127.0.0.1", "::1"].contains(&&*host);
+        format!("postgres://{}:{}/{}", if is_localhost { "localhost" } else { &host }, self.port(), self.database())
     }
 
     async fn check(&self, _wait: Duration) -> Result<Vec<(&'static str, String)>> {

@@ -41,7 +41,6 @@ async fn refuse_transaction_pooling(server: &Server, client: &Client) -> Result<
     .help("connect to Postgres itself, or through a pool in session mode"))
 }
 
-/// Zero would mean no limit.
 fn lock_key(name: &str) -> i64 {
     i64::from_str_radix(&sha256_hex(format!("sqlload:{name}").as_bytes())[..15], 16).unwrap_or_default()
 }
