@@ -44,6 +44,11 @@ def test_init_writes_a_project_that_loads_and_overwrites_nothing(sample):
     assert "already exists" in sample.run("init", exit=1).stderr
 
 
+def test_sql_adds_the_statements_to_a_plan(sample):
+    assert "CREATE TABLE" not in sample.run("plan").stdout
+    assert 'CREATE TABLE "raw"."orders"' in sample.run("plan", "--sql").stdout
+
+
 def test_a_result_that_cannot_be_written_is_a_failure(sample):
     with open("/dev/full", "w") as full:
         result = subprocess.run([BINARY, "plan", "--json"], cwd=sample.folder, stdout=full, stderr=subprocess.PIPE)

@@ -69,6 +69,7 @@ def test_quotes_and_null_values(duck):
         ("01/02/2025", 'date_format = "%d/%m/%Y"'),
         ("31.12.2025 08:00", 'date_format = "%d.%m.%Y %H:%M"'),
         ("12/31/2025 8:00:00 PM", 'date_format = "%m/%d/%Y %I:%M:%S %p"'),
+        ("01/02/2025 08:00 CET", 'date_format = "%d/%m/%Y"'),
         ("n/a", 'null_values = ["n/a"]'),
     ],
 )

@@ -1,6 +1,7 @@
 """Each file loads once, and inferred types do not depend on the order of rows."""
 
 import os
+import random
 from decimal import Decimal
 
 import pyarrow as pa
@@ -184,3 +185,15 @@ def test_replacing_rows_that_others_wrote_is_announced(project):
     assert "sqlload did not write" in project.plan()["warnings"][0]["message"]
     project.load()
     assert project.plan()["warnings"] == []
+
+
+def test_a_name_that_postgres_keeps_is_refused_when_names_may_not_change(postgres):
+    postgres.write("t.csv", "xmin,ymin\n1,2\n")
+    postgres.files("t.csv", target='naming = "source"')
+    assert [error["code"] for error in postgres.plan(exit=1)["errors"]] == ["invalid_name"]
+
+
+def test_a_key_too_long_for_an_index_names_the_fix(postgres):
+    postgres.write("t.csv", f"id\nx{random.Random(1).randbytes(6000).hex()}\n")
+    postgres.files("t.csv", 'unique_key = "id"')
+    assert "shorter key" in postgres.failure()["help"]

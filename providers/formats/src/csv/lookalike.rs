@@ -78,7 +78,7 @@ enum Lookalike {
     DecimalComma,
     GroupedNumber,
     PaddedNumber,
-    /// With a format that reads it.
+    /// With the format of its date, and of its time where that is a usual one.
     Date(&'static str, &'static str),
     Null,
 }
@@ -102,13 +102,14 @@ impl Lookalike {
     }
 
     fn date(text: &str) -> Option<Self> {
-        let reads = |date: &str, time: &str| {
-            strtime::parse(format!("{date}{time}"), text).is_ok_and(|parts| parts.to_date().is_ok())
+        let starts_with = |format: &&str| {
+            strtime::BrokenDownTime::parse_prefix(format, text).is_ok_and(|(parts, length)| {
+                parts.to_date().is_ok() && (length == text.len() || text[length..].starts_with(' '))
+            })
         };
-        let starts_with = |date: &&str| strtime::BrokenDownTime::parse_prefix(date, text).is_ok();
-        let dates = DATE_FORMATS.into_iter().filter(|_| text.len() >= 8).filter(starts_with);
-        let mut formats = dates.flat_map(|date| TIME_FORMATS.map(|time| (date, time)));
-        formats.find(|(date, time)| reads(date, time)).map(|(date, time)| Self::Date(date, time))
+        let date = DATE_FORMATS.into_iter().filter(|_| text.len() >= 8).find(starts_with)?;
+        let time = TIME_FORMATS.into_iter().find(|time| strtime::parse(format!("{date}{time}"), text).is_ok());
+        Some(Self::Date(date, time.unwrap_or_default()))
     }
 
     /// Follows "such as `text`, which".
