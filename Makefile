@@ -1,8 +1,10 @@
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 VENV := $(TARGET)/venv
 PYTHON := $(VENV)/bin/python
+TOOLS := $(TARGET)/tools
+PYTEST := PATH="$$PATH:$(TOOLS)/bin" SQLLOAD_BINARY="$(TARGET)/debug/sqlload" "$(PYTHON)" -m pytest -n auto
 
-.PHONY: demo test lint bench servers
+.PHONY: demo test crash lint bench servers tools
 
 # Loads the sample project into DuckDB. It needs no server.
 demo:
@@ -11,9 +13,14 @@ demo:
 	"$(TARGET)/debug/sqlload" init "$(TARGET)/demo"
 	cd "$(TARGET)/demo" && ../debug/sqlload plan && ../debug/sqlload load
 
-test: lint servers
+test: lint servers tools
 	cargo test --locked --workspace
-	SQLLOAD_BINARY="$(TARGET)/debug/sqlload" "$(PYTHON)" -m pytest -n auto $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# The whole crash suite, of which `test` runs a seeded part.
+crash: $(VENV)/test.installed servers
+	cargo build --locked
+	$(PYTEST) tests/crash --all-crashes $(ARGS)
 
 lint: $(VENV)/test.installed
 	cargo fmt --all --check
@@ -27,6 +34,9 @@ bench: $(VENV)/bench.installed servers
 
 servers:
 	tests/install-servers
+
+tools:
+	tests/install-tools "$(TOOLS)"
 
 $(VENV)/%.installed: pyproject.toml
 	python3 -m venv "$(VENV)"

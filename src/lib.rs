@@ -4,10 +4,12 @@
 
 pub mod cli;
 pub mod config;
+pub mod contract;
 pub mod execute;
 pub mod graph;
 pub mod observe;
 pub mod plan;
+mod policy;
 pub mod report;
 mod retry;
 mod rows;

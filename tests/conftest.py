@@ -7,6 +7,10 @@ from .harness.project import Project  # noqa: E402
 from .harness.servers import Postgres  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-crashes", action="store_true", help="run the whole crash suite, not a seeded part")
+
+
 @pytest.fixture(scope="session")
 def server():
     with Postgres() as server:

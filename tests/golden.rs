@@ -1,6 +1,6 @@
 //! Each folder of `golden/` is a config and what was observed, with the plan and the errors that they must give.
-//!
-//! `UPDATE_GOLDEN=1 cargo test --test golden` rewrites the outputs.
+
+mod outputs;
 
 use std::error::Error;
 use std::fs;
@@ -10,8 +10,8 @@ use serde_json::Value;
 use sqlload::config::{Config, Surroundings};
 use sqlload::graph::{Graph, Request};
 use sqlload::observe::Observed;
-use sqlload::plan::{Plan, Problem, plan};
-use sqlload::report::{ConfigFile, plan_text};
+use sqlload::plan::{Flags, Plan, Problem, plan};
+use sqlload::report::{ConfigFile, plan_markdown, plan_text};
 use sqlload_api::settings::Environment;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -30,36 +30,16 @@ impl Environment for NothingSet {
 
 #[test]
 fn every_case_gives_its_outputs() -> Result<()> {
-    let mut differences = Vec::new();
+    let mut all = Vec::new();
     for case in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("golden"))? {
         let case = case?.path();
-        for (name, found) in outputs(&case).map_err(|cause| format!("{}: {cause}", case.display()))? {
-            differences.extend(compare(&case.join(name), &found)?);
-        }
+        let found = outputs_of(&case).map_err(|cause| format!("{}: {cause}", case.display()))?;
+        all.extend(found.into_iter().map(|(name, text)| (case.join(name), text)));
     }
-    assert!(differences.is_empty(), "{}\nIf that is right, run again with UPDATE_GOLDEN=1.", differences.join("\n"));
-    Ok(())
+    Ok(outputs::check(all)?)
 }
 
-/// An output that is empty has no file.
-fn compare(path: &Path, found: &str) -> Result<Option<String>> {
-    let expected = fs::read_to_string(path).unwrap_or_default();
-    if expected == found {
-        return Ok(None);
-    }
-    if std::env::var_os("UPDATE_GOLDEN").is_none() {
-        let diff = similar::TextDiff::from_lines(&*expected, found);
-        return Ok(Some(diff.unified_diff().header(&path.to_string_lossy(), "found").to_string()));
-    }
-    if found.is_empty() {
-        fs::remove_file(path)?
-    } else {
-        fs::write(path, found)?
-    }
-    Ok(None)
-}
-
-fn outputs(case: &Path) -> Result<Vec<(&'static str, String)>> {
+fn outputs_of(case: &Path) -> Result<Vec<(&'static str, String)>> {
     let text = fs::read_to_string(case.join("sqlload.toml"))?;
     let file = ConfigFile::new("sqlload.toml".to_owned(), &text);
     let registry = sqlload::cli::built_in();
@@ -77,7 +57,8 @@ fn outputs(case: &Path) -> Result<Vec<(&'static str, String)>> {
     let plan = plan.sealed("golden".to_owned());
     Ok(vec![
         ("plan.txt", plan_text(&plan, false)),
-        ("plan.json", serde_json::to_string_pretty(&plan)? + "\n"),
+        ("plan.md", plan_markdown(&plan)),
+        ("plan.json", format!("{:#}\n", plan.document())),
         ("errors.txt", file.render(&plan.errors, false)),
     ])
 }
@@ -91,5 +72,6 @@ fn plan_of(case: &Path, config: &Config) -> Result<Plan> {
         end_cursor: flags["end_cursor"].as_str().map(str::to_owned),
         ..Request::default()
     };
-    Ok(plan(&Graph::compile(config, &request, &observed.sources)?, &observed, &request))
+    let graph = Graph::compile(config, &request, &observed.sources)?;
+    Ok(Plan { request: Flags::of(&request, None), ..plan(&graph, &observed, &request) })
 }

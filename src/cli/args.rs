@@ -9,7 +9,7 @@ use sqlload_api::temporal::parse_duration;
 use sqlload_api::{Error, Result};
 
 use crate::config::{BatchSize, Pattern};
-use crate::graph::{Request, Selectors};
+use crate::graph::{Permits, Request, Rights, Selectors};
 
 /// Loads databases and files into warehouses, through a plan that you can review.
 #[derive(Parser)]
@@ -43,50 +43,106 @@ pub enum Command {
     Plan {
         #[command(flatten)]
         scope: Scope,
-        /// Plan to empty the tables and load them again
-        #[arg(long)]
-        reload: bool,
-        /// Show each step's statements
-        #[arg(long)]
-        sql: bool,
-        #[arg(long, value_enum, default_value = "text")]
-        format: Format,
+        #[command(flatten)]
+        review: Review,
+    },
+    /// Print a saved plan, with no config and no connection
+    Show {
+        file: PathBuf,
+        #[command(flatten)]
+        style: Style,
     },
     /// Run the schema steps, and load no rows
     Apply {
         #[command(flatten)]
         scope: Scope,
         #[command(flatten)]
-        pace: Pace,
+        run: Run,
     },
     /// Run the schema steps and the load steps
     Load {
         #[command(flatten)]
         scope: Scope,
         #[command(flatten)]
-        pace: Pace,
-        /// Empty the tables and load them again, each in one commit
-        #[arg(long)]
-        reload: bool,
-        /// Agree to a reload, or to skipping rows, without being asked
-        #[arg(short, long)]
-        yes: bool,
+        run: Run,
+        #[command(flatten)]
+        load: Loading,
     },
+    /// Compare declared `columns` with the live tables, or adopt the live ones
+    #[command(subcommand)]
+    Contract(ContractCommand),
     /// Check the config and each connection
     Debug,
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
 }
 
+#[derive(Subcommand)]
+pub enum ContractCommand {
+    /// List what differs, and exit 1 if anything does
+    Diff {
+        #[command(flatten)]
+        tables: Tables,
+    },
+    /// Print the live columns as settings
+    Generate {
+        #[command(flatten)]
+        tables: Tables,
+        /// Put them into the config, keeping its comments
+        #[arg(long)]
+        write: bool,
+    },
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     Text,
+    Markdown,
     Json,
 }
 
-/// Which tables, and which of their rows.
 #[derive(Args)]
-pub struct Scope {
+pub struct Style {
+    /// Show each step's statements
+    #[arg(long)]
+    pub sql: bool,
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Review {
+    /// Plan to empty the tables and load them again
+    #[arg(long)]
+    pub reload: bool,
+    #[command(flatten)]
+    pub style: Style,
+    /// Also save the plan, for `show` and --plan
+    #[arg(short, long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Exit 2 when schema steps are pending
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+    /// Leave the checks of the rights to write for the run, so that a role that only reads can plan
+    #[arg(long)]
+    pub read_only: bool,
+}
+
+#[derive(Args)]
+pub struct Loading {
+    /// Empty the tables and load them again, each in one commit
+    #[arg(long)]
+    pub reload: bool,
+    /// Agree to a reload, or to skipping rows, without being asked
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Fail each table that needs a schema step
+    #[arg(long)]
+    pub no_schema_changes: bool,
+}
+
+#[derive(Args)]
+pub struct Tables {
     /// A source, a destination table, a source's schema.table, or tag:NAME [default: everything]
     #[arg(value_name = "SELECTOR", value_parser = explained(Pattern::new))]
     selectors: Vec<Pattern>,
@@ -98,7 +154,14 @@ pub struct Scope {
     exclude: Vec<Pattern>,
     /// Use this target in place of `default_target`
     #[arg(short, long, env = "SQLLOAD_TARGET")]
-    pub target: Option<String>,
+    target: Option<String>,
+}
+
+/// Which tables, and which of their rows.
+#[derive(Args)]
+pub struct Scope {
+    #[command(flatten)]
+    pub tables: Tables,
     /// Read from this cursor value, included
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     start_cursor: Option<String>,
@@ -108,10 +171,16 @@ pub struct Scope {
     /// Commit a cursor window at a time: "1d", 1000 or "none"
     #[arg(long, value_name = "SIZE", value_parser = explained(BatchSize::parse))]
     batch_size: Option<BatchSize>,
+    /// Agree to every change of type that is no widening
+    #[arg(long)]
+    allow_type_change_rebuild: bool,
 }
 
 #[derive(Args)]
-pub struct Pace {
+pub struct Run {
+    /// Run a plan that `plan --out` saved, or with selectors a part of it
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["start_cursor", "end_cursor", "batch_size"])]
+    pub plan: Option<PathBuf>,
     /// How many tables run at once [default: `concurrency` in the config, or 4]
     #[arg(long, value_name = "N")]
     pub concurrency: Option<NonZeroUsize>,
@@ -120,17 +189,37 @@ pub struct Pace {
     pub fail_fast: bool,
 }
 
+impl Command {
+    pub fn format(&self) -> Format {
+        match self {
+            Self::Plan { review: Review { style, .. }, .. } | Self::Show { style, .. } => style.format,
+            _ => Format::Text,
+        }
+    }
+}
+
+impl Tables {
+    pub fn target(&self) -> Option<&str> {
+        self.target.as_deref().filter(|name| !name.is_empty())
+    }
+
+    pub fn request(&self) -> Request {
+        let selectors =
+            Selectors { select: [&self.selectors[..], &self.select].concat(), exclude: self.exclude.clone() };
+        Request { selectors, ..Request::default() }
+    }
+}
+
 impl Scope {
-    pub fn request(&self, reload: bool) -> Request {
+    pub fn request(&self, reload: bool, rights: Rights) -> Request {
         Request {
-            selectors: Selectors {
-                select: [&self.selectors[..], &self.select].concat(),
-                exclude: self.exclude.clone(),
-            },
             reload,
+            rights,
             start_cursor: self.start_cursor.clone(),
             end_cursor: self.end_cursor.clone(),
             batch_size: self.batch_size,
+            permits: Permits { rebuilds: self.allow_type_change_rebuild, no_schema_changes: false },
+            ..self.tables.request()
         }
     }
 }

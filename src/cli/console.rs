@@ -13,6 +13,8 @@ use crate::report::ConfigFile;
 pub enum Exit {
     Success = 0,
     Failure = 1,
+    /// Under `--detailed-exitcode`.
+    SchemaStepsPending = 2,
     /// `EX_TEMPFAIL`, which schedulers know.
     Retry = 75,
 }
@@ -28,7 +30,7 @@ impl Exit {
 }
 
 pub struct Console {
-    is_json: bool,
+    pub is_json: bool,
     /// The config that problems point into, once it is read.
     pub file: ConfigFile,
 }
@@ -53,9 +55,13 @@ impl Console {
         let _ = stderr().write_all(text.as_bytes());
     }
 
-    /// Prints a command's result, then its problems, and returns the exit code that they make.
     pub fn report(&self, document: &impl Serialize, text: impl FnOnce() -> String, problems: &[Problem]) -> Exit {
-        let printed = self.print(&if self.is_json { format!("{:#}\n", serde_json::json!(document)) } else { text() });
+        self.conclude(&if self.is_json { pretty(document) } else { text() }, problems)
+    }
+
+    /// Prints a command's result, then its problems, and returns the exit code that they make.
+    pub fn conclude(&self, result: &str, problems: &[Problem]) -> Exit {
+        let printed = self.print(result);
         if !problems.is_empty() {
             let in_colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
             self.tell(&format!("\n{}", self.file.render(problems, in_colour)));
@@ -92,4 +98,8 @@ impl Console {
         std::thread::spawn(move || reply.send(stdin().lines().next()));
         matches!(answer.await, Ok(Some(Ok(line))) if ["y", "yes"].contains(&&*line.trim().to_lowercase()))
     }
+}
+
+pub fn pretty(document: &impl Serialize) -> String {
+    format!("{:#}\n", serde_json::json!(document))
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use sqlload_api::Error;
 
 use super::console::Exit;
-use super::runs::Session;
+use super::session::Session;
 use crate::config::ConnectionConfig;
 use crate::plan::{Problem, SCHEMA_VERSION, plain};
 use crate::report::columns;

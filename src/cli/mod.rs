@@ -2,10 +2,13 @@
 
 mod args;
 mod console;
+mod contract;
 mod debug;
+mod files;
 mod init;
-mod project;
+mod review;
 mod runs;
+mod session;
 
 use std::ffi::OsString;
 
@@ -31,7 +34,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>, registry: Registry) -> u8 {
         Ok(cli) => cli,
         Err(usage) => return bad_usage(&usage, args.iter().any(|arg| arg == "--json")) as u8,
     };
-    let console = Console::new(cli.json || matches!(cli.command, Command::Plan { format: Format::Json, .. }));
+    let console = Console::new(cli.json || cli.command.format() == Format::Json);
     let exit = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime.block_on(dispatch(&cli, &registry, console)),
         Err(cause) => console.could_not_start(vec![Error::io("start threads", &cause)]),
@@ -42,14 +45,14 @@ pub fn run(args: impl IntoIterator<Item = OsString>, registry: Registry) -> u8 {
 async fn dispatch(cli: &Cli, registry: &Registry, console: Console) -> Exit {
     let interrupt = CancellationToken::new();
     tokio::spawn(watch_signals(interrupt.clone()));
-    let session = runs::Session { cli, registry, console, interrupt };
+    let session = session::Session { cli, registry, console, interrupt };
     match &cli.command {
-        Command::Init { dir } => init::init(dir, &session.console),
-        Command::Plan { scope, reload, sql, .. } => session.plan(scope, *reload, *sql).await,
-        Command::Apply { scope, pace } => session.execute(scope, pace, runs::Mode::Apply).await,
-        Command::Load { scope, pace, reload, yes } => {
-            session.execute(scope, pace, runs::Mode::Load { reload: *reload, yes: *yes }).await
-        }
+        Command::Init { dir } => init::init(dir, registry, &session.console),
+        Command::Plan { scope, review } => review::plan(session, scope, review).await,
+        Command::Show { file, style } => review::show(&session.console, file, style),
+        Command::Apply { scope, run } => runs::run(session, scope, run, None).await,
+        Command::Load { scope, run, load } => runs::run(session, scope, run, Some(load)).await,
+        Command::Contract(command) => contract::contract(session, command).await,
         Command::Debug => debug::debug(session).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

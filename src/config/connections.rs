@@ -1,11 +1,12 @@
 //! `[connections]` and `[targets]`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use sqlload_api::settings::{MISSING_SECRET, Section};
+use sqlload_api::settings::Section;
 use sqlload_api::{Connection, ConnectionKind, Dialect, Error, Naming, Registry, Result};
 
-use super::{Named, read_kind};
+use super::{Named, read_kind, with_secrets};
 
 const UNBUILT_KINDS: [&str; 10] =
     ["mysql", "sqlite", "motherduck", "clickhouse", "snowflake", "databricks", "bigquery", "s3", "sftp", "http"];
@@ -25,6 +26,8 @@ pub struct Target {
     pub dialect: &'static dyn Dialect,
     pub schema: String,
     pub naming: Naming,
+    /// Its database, said alike in every checkout of the project. `None` without the connection's secrets.
+    pub place: Option<String>,
 }
 
 impl Target {
@@ -49,19 +52,9 @@ pub(super) fn read_connections(root: &mut Section, registry: &Registry) -> Named
 
 fn read_connection(name: String, mut section: Section, registry: &Registry) -> Option<ConnectionConfig> {
     let kind = read_kind(&mut section, &registry.connections, |kind| kind.name, &UNBUILT_KINDS)?;
-    let problems = &section.context.problems;
-    let first = problems.borrow().len();
-    let handle = (kind.configure)(&mut section);
+    let handle = with_secrets(&mut section, &format!("connection `{name}`"), kind.configure);
     section.finish();
-    let missing: Vec<Error> =
-        problems.borrow_mut().extract_if(first.., |problem| problem.code == MISSING_SECRET).collect();
-    let handle = match missing.first() {
-        Some(problem) => {
-            let causes: Vec<&str> = missing.iter().map(|problem| problem.message.as_str()).collect();
-            Err(Error { message: format!("connection `{name}`: {}", causes.join("; ")), ..problem.clone() })
-        }
-        None => Ok(handle?),
-    };
+    let handle = handle.transpose()?;
     Some(ConnectionConfig { name, kind, handle })
 }
 
@@ -101,5 +94,7 @@ fn read_target(name: String, mut section: Section, connections: &Named<Connectio
         );
         return None;
     };
-    Some(Arc::new(Target { name, connection: connection.clone(), dialect, schema, naming }))
+    let project = format!(":{}", context.dir.components().collect::<PathBuf>().join("").display());
+    let place = connection.handle.as_ref().ok().map(|handle| handle.address().replacen(&project, ":", 1));
+    Some(Arc::new(Target { name, connection: connection.clone(), dialect, schema, naming, place }))
 }

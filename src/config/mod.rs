@@ -1,10 +1,14 @@
 //! `sqlload.toml` as one validated form, with spans. Nothing here reaches a live system.
 
+mod conflicts;
 mod connections;
 mod pattern;
+mod policies;
+mod schema;
 mod sources;
 mod syntax;
 mod table;
+mod values;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -12,10 +16,13 @@ use std::sync::Arc;
 
 pub use connections::{ConnectionConfig, Target};
 pub use pattern::Pattern;
+pub use policies::Policy;
+pub use schema::json_schema;
 pub use sources::SourceConfig;
-use sqlload_api::settings::{Context, Environment, Section};
+use sqlload_api::settings::{Context, Entry, Environment, MISSING_SECRET, Section};
 use sqlload_api::{Error, Registry};
-pub use table::{BatchSize, NullCursor, Setting, Strategy, TableSettings};
+pub use table::{ColumnRule, Setting, TableSettings};
+pub use values::{BatchSize, Contract, NewTables, NullCursor, OnSchemaChange, Strategy};
 
 const DEFAULT_CONCURRENCY: usize = 4;
 
@@ -24,6 +31,7 @@ pub struct Config {
     pub connections: Vec<ConnectionConfig>,
     pub targets: Vec<Arc<Target>>,
     pub sources: Vec<Arc<SourceConfig>>,
+    pub policies: Vec<Policy>,
 }
 
 /// What a config is read with.
@@ -41,9 +49,17 @@ impl Config {
     pub fn parse(text: &str, surroundings: &Surroundings) -> Result<Self, Vec<Error>> {
         let entries = syntax::parse(text)?;
         let Surroundings { dir, registry, environment, target } = *surroundings;
-        let context = Context { dir: dir.to_owned(), environment, problems: RefCell::default() };
-        let mut root = Section::new(&context, String::new(), 0..0, &entries);
+        let context = Context { dir: dir.to_owned(), environment, problems: RefCell::default(), keys: None };
+        let config = Self::read(&entries, &context, registry, target);
+        let mut problems = context.problems.take();
+        problems.sort_by_key(|problem| problem.span.as_ref().map(|span| span.start));
+        problems.dedup();
+        if problems.is_empty() { Ok(config) } else { Err(problems) }
+    }
 
+    /// Leaves out whatever has a problem.
+    fn read(entries: &[Entry], context: &Context, registry: &Registry, target: Option<&str>) -> Self {
+        let mut root = Section::new(context, String::new(), 0..0, entries);
         let concurrency = root.get::<usize>("concurrency");
         if let Some(none) = concurrency.as_ref().filter(|count| count.value == 0) {
             root.report(
@@ -53,22 +69,29 @@ impl Config {
         let connections = connections::read_connections(&mut root, registry);
         let targets = connections::read_targets(&mut root, &connections, target);
         let sources = sources::read_sources(&mut root, registry, &connections, &targets);
-        root.refuse_unbuilt(&["python_paths", "policies"]);
+        let policies = policies::read_policies(&mut root);
+        root.refuse_unbuilt(&["python_paths"]);
         root.finish();
-
-        let mut problems = context.problems.take();
-        if !problems.is_empty() {
-            problems.sort_by_key(|problem| problem.span.as_ref().map(|span| span.start));
-            problems.dedup();
-            return Err(problems);
-        }
-        Ok(Self {
+        Self {
             concurrency: concurrency.map_or(DEFAULT_CONCURRENCY, |count| count.value),
             connections: connections.into_valid(),
             targets: targets.all.into_valid(),
             sources,
-        })
+            policies,
+        }
     }
+}
+
+/// Holds back the secrets that `read` finds missing, since they matter only to a run that uses them.
+fn with_secrets<T>(section: &mut Section, subject: &str, read: impl FnOnce(&mut Section) -> T) -> Result<T, Error> {
+    let problems = &section.context.problems;
+    let first = problems.borrow().len();
+    let value = read(section);
+    let missing: Vec<Error> =
+        problems.borrow_mut().extract_if(first.., |problem| problem.code == MISSING_SECRET).collect();
+    let Some(problem) = missing.first() else { return Ok(value) };
+    let causes: Vec<&str> = missing.iter().map(|problem| problem.message.as_str()).collect();
+    Err(Error { message: format!("{subject}: {}", causes.join("; ")), ..problem.clone() })
 }
 
 /// Sections by name. One that is broken is still known, so that naming it is not a second problem.

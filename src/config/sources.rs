@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use sqlload_api::settings::{Section, Spanned};
-use sqlload_api::{Error, Query, Registry, Result, Source, SourceCapabilities, SourceKind, Span, TableName, toml_key};
+use sqlload_api::{
+    Error, Query, Registry, Result, Secret, Source, SourceCapabilities, SourceKind, Span, TableName, toml_key,
+};
 
 use super::connections::Targets;
-use super::{ConnectionConfig, Named, Pattern, TableSettings, Target, read_kind};
+use super::{ConnectionConfig, Named, NewTables, Pattern, TableSettings, Target, read_kind, with_secrets};
 
 const UNBUILT_KINDS: [&str; 5] = ["postgres_cdc", "mysql", "sqlite", "duckdb", "http"];
 
@@ -20,6 +22,8 @@ pub struct SourceConfig {
     pub is_own_target: bool,
     pub schema: String,
     pub tables: Tables,
+    /// An error here matters only to a table with an `hmac` mask.
+    pub mask_key: Result<Secret>,
 }
 
 /// Which of a source's tables load, and with what settings.
@@ -27,6 +31,8 @@ pub struct Tables {
     /// The tables that the config names one by one.
     pub declared: Vec<Spanned<TableName>>,
     pub patterns: Vec<Spanned<Pattern>>,
+    pub new_tables: Option<Spanned<NewTables>>,
+    include: Vec<Spanned<Pattern>>,
     exclude: Vec<Spanned<Pattern>>,
     defaults: TableSettings,
     entries: Vec<Entry>,
@@ -48,6 +54,14 @@ impl Tables {
 
     pub fn is_declared(&self, table: &TableName) -> bool {
         self.declared.iter().any(|declared| declared.value == *table)
+    }
+
+    /// Whether a pattern finds it, and `include` does not name it.
+    pub fn is_found_by_pattern(&self, table: &TableName) -> bool {
+        let name = table.to_string();
+        self.patterns.iter().any(|pattern| pattern.matches(&name))
+            && self.include.iter().all(|pattern| pattern.text != name)
+            && self.queries().iter().all(|query| query.name != *table)
     }
 
     /// The source's defaults, then the globs in order, then the table's own entry.
@@ -100,7 +114,8 @@ fn read_source(
     } else {
         one_table(&name, &mut section, kind.capabilities)
     };
-    section.refuse_unbuilt(&["new_tables", "publication", "slot"]);
+    let mask_key = read_mask_key(&mut section);
+    section.refuse_unbuilt(&["publication", "slot"]);
     for table in &tables.declared {
         let settings = tables.settings(table);
         settings.conflicts().into_iter().for_each(|conflict| section.report(conflict));
@@ -124,6 +139,15 @@ fn read_source(
         schema: schema.unwrap_or(target.schema.clone()),
         target,
         tables,
+        mask_key,
+    })
+}
+
+fn read_mask_key(section: &mut Section) -> Result<Secret> {
+    let key = with_secrets(section, "`mask_key`", |section| section.value::<Secret>("mask_key"))?;
+    key.filter(|key| !key.expose().is_empty()).ok_or_else(|| {
+        Error::config("missing_key", "an `hmac` mask needs a `mask_key` that is not empty")
+            .help(format!("under [{}], add mask_key = \"${{ENV:MASK_KEY}}\"", section.path))
     })
 }
 
@@ -174,7 +198,10 @@ fn read_destination(section: &mut Section, targets: &Targets) -> Option<Arc<Targ
 }
 
 fn one_table(name: &str, section: &mut Section, capabilities: SourceCapabilities) -> Tables {
-    section.refuse(&["include", "exclude"], "does not apply to files, which are one table; `pattern` chooses them");
+    section.refuse(
+        &["include", "exclude", "new_tables"],
+        "does not apply to files, which are one table; `pattern` chooses them",
+    );
     let read_entry = |(key, mut entry): (Spanned<String>, Section)| {
         if key.value != name {
             let problem = Error::config("unknown_name", "a files source is one table, named after the source");
@@ -187,6 +214,8 @@ fn one_table(name: &str, section: &mut Section, capabilities: SourceCapabilities
     Tables {
         declared: vec![Spanned { value: TableName::new("", name), span: section.span.clone() }],
         patterns: Vec::new(),
+        new_tables: None,
+        include: Vec::new(),
         exclude: Vec::new(),
         defaults: TableSettings::read(section, capabilities, true),
         entries: section.sections("tables").into_iter().map(read_entry).collect(),
@@ -197,6 +226,7 @@ fn read_tables(section: &mut Section, capabilities: SourceCapabilities) -> Table
     let mut defaults = TableSettings::read(section, capabilities, false);
     // The source's description is its own, not its tables'.
     defaults.description.clear();
+    defaults.declaration.remove(&format!("{}.description", section.path));
     let [include, exclude] = ["include", "exclude"].map(|key| {
         let names = section.value::<Vec<Spanned<String>>>(key).unwrap_or_default();
         names
@@ -230,7 +260,7 @@ fn read_tables(section: &mut Section, capabilities: SourceCapabilities) -> Table
             declared.push(Spanned { value: table, span: pattern.span.clone() });
         }
     }
-    Tables { declared, patterns, exclude, defaults, entries }
+    Tables { declared, patterns, new_tables: section.get("new_tables"), include, exclude, defaults, entries }
 }
 
 fn read_entry(key: &Spanned<String>, mut section: Section, capabilities: SourceCapabilities) -> Option<Entry> {

@@ -1,126 +1,17 @@
 //! A table's settings, which a source, a glob and the table's own entry lay over each other.
 
-use serde::{Deserialize, Serialize};
-use sqlload_api::settings::{Choice, Context, FromSetting, Node, OrFalse, Section, Spanned, Value};
-use sqlload_api::{Distance, Error, OnFileChange, Result, SourceCapabilities, Type};
+use sqlload_api::settings::{ByName, FromSetting, OrFalse, Section, Spanned, Spelled};
+use sqlload_api::{Distance, Error, Mask, OnFileChange, SourceCapabilities, Type};
 
-use super::Pattern;
+use super::values::Untyped;
+use super::{BatchSize, Contract, NullCursor, OnSchemaChange, Pattern, Strategy};
 
-const UNBUILT: [&str; 17] = [
-    "mask",
-    "on_schema_change",
-    "contract",
-    "allow_rebuild",
-    "renamed_from",
-    "renamed_columns",
-    "page_size",
-    "flatten",
-    "unnest",
-    "max_depth",
-    "auto_widen",
-    "state",
-    "row_id",
-    "deletes",
-    "checks",
-    "max_bad_rows",
-    "mask_key",
-];
+const UNBUILT: [&str; 9] =
+    ["page_size", "flatten", "unnest", "max_depth", "state", "row_id", "deletes", "checks", "max_bad_rows"];
 const DATABASE_ONLY: [&str; 5] = ["where", "cursor_start", "lookback", "batch_size", "null_cursor"];
 const PLACEHOLDERS: [&str; 3] = ["{source}", "{schema}", "{table}"];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Strategy {
-    Replace,
-    Append,
-    Merge,
-    DeleteInsert,
-}
-
-impl Choice for Strategy {
-    const CHOICES: &'static [(&'static str, Self)] = &[
-        ("replace", Self::Replace),
-        ("append", Self::Append),
-        ("merge", Self::Merge),
-        ("delete_insert", Self::DeleteInsert),
-    ];
-}
-
-impl Strategy {
-    pub fn name(self) -> &'static str {
-        Self::CHOICES[self as usize].0
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NullCursor {
-    #[default]
-    Fail,
-    Include,
-    Ignore,
-}
-
-impl Choice for NullCursor {
-    const CHOICES: &'static [(&'static str, Self)] =
-        &[("fail", Self::Fail), ("include", Self::Include), ("ignore", Self::Ignore)];
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum BatchSize {
-    /// One commit, however large.
-    None,
-    Step(Distance),
-}
-
-impl BatchSize {
-    pub fn parse(text: &str) -> Result<Self> {
-        if text == "none" {
-            return Ok(Self::None);
-        }
-        match Distance::parse(text)? {
-            Distance::Count(0) | Distance::Micros(0) => {
-                Err(Error::config("invalid_value", "a window cannot be empty")
-                    .help("give a size above zero, or \"none\""))
-            }
-            step => Ok(Self::Step(step)),
-        }
-    }
-}
-
-impl FromSetting for BatchSize {
-    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
-        Self::parse(&node.scalar(context, "a length of time such as \"1d\", a whole number, or \"none\"")?)
-    }
-}
-
-/// A cursor value, which has no type until its column is known.
-#[derive(Debug, Clone)]
-pub struct Untyped(pub String);
-
-impl FromSetting for Untyped {
-    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
-        node.scalar(context, "a number, a date or a time").map(Self)
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Pins(pub Vec<(Spanned<String>, Spanned<Type>)>);
-
-impl FromSetting for Pins {
-    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
-        let Value::Table(entries) = &node.value else {
-            return Err(node.expected("names with types: { total = \"decimal(14,2)\" }"));
-        };
-        let pin = |(name, kind): &(Spanned<String>, Node)| {
-            Spanned::from_setting(kind, context)
-                .map_err(|problem| context.report(problem))
-                .ok()
-                .map(|kind| (name.clone(), kind))
-        };
-        Ok(Self(entries.iter().filter_map(pin).collect()))
-    }
-}
+/// These choose tables, give consent or are secret, so a saved plan does not depend on them.
+const NOT_DECLARATION: [&str; 7] = ["tables", "include", "exclude", "new_tables", "tags", "allow_rebuild", "mask_key"];
 
 #[derive(Debug, Clone)]
 pub struct Setting<T> {
@@ -159,11 +50,61 @@ impl<T: FromSetting + Clone> Setting<T> {
     }
 }
 
+impl<T> Setting<ByName<T>> {
+    pub fn entries(&self) -> &[(Spanned<String>, Spanned<T>)] {
+        self.value.as_ref().map_or(&[], |entries| &entries.0)
+    }
+}
+
 impl Setting<String> {
     /// A value that was given but is invalid counts, since it has its own problem.
     pub(super) fn is_described(&self) -> bool {
         self.value().map_or(self.is_invalid, |text| !text.trim().is_empty())
     }
+}
+
+/// Rules for columns by name or glob. Unlike other settings they add up, until a level says `false`.
+#[derive(Debug, Clone)]
+pub struct ColumnRules<T> {
+    pub rules: Vec<ColumnRule<T>>,
+    clears: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct ColumnRule<T> {
+    pub pattern: Spanned<Pattern>,
+    pub value: T,
+    pub is_own: bool,
+}
+
+type Patterns<T> = Vec<(Spanned<Pattern>, T)>;
+
+impl<T: Clone> ColumnRules<T> {
+    /// `Some(None)` stands for `false`.
+    fn new(given: Option<Option<Patterns<T>>>, is_own: bool) -> Self {
+        let clears = matches!(given, Some(None));
+        let rules = given.into_iter().flatten().flatten().map(|(pattern, value)| ColumnRule { pattern, value, is_own });
+        Self { rules: rules.collect(), clears }
+    }
+
+    fn over(&self, base: &Self) -> Self {
+        let inherited = base.rules.iter().filter(|_| !self.clears);
+        Self { rules: inherited.chain(&self.rules).cloned().collect(), clears: false }
+    }
+}
+
+fn read_exclusions(section: &mut Section, is_own: bool) -> ColumnRules<()> {
+    let rules = |patterns: Vec<Spanned<Pattern>>| patterns.into_iter().map(|pattern| (pattern, ())).collect();
+    ColumnRules::new(section.value::<OrFalse<_>>("exclude_columns").map(|given| given.0.map(rules)), is_own)
+}
+
+fn read_masks(section: &mut Section, is_own: bool) -> ColumnRules<Option<Mask>> {
+    let given = section.value::<OrFalse<ByName<OrFalse<Mask>>>>("mask");
+    let rule = |(name, mask): (Spanned<String>, Spanned<OrFalse<Mask>>)| {
+        let value = Pattern::new(&name).map_err(|problem| section.report(problem.at(&name.span))).ok()?;
+        Some((Spanned { value, span: name.span }, mask.value.0))
+    };
+    ColumnRules::new(given.map(|given| given.0.map(|masks| masks.0.into_iter().filter_map(rule).collect())), is_own)
 }
 
 /// Declares each setting once: its field, its type and its key.
@@ -172,26 +113,29 @@ macro_rules! table_settings {
         #[derive(Debug, Clone)]
         pub struct TableSettings {
             $(pub $field: Setting<$kind>,)*
-            /// Unlike the others, these add up. Each says whether it was given for this one table.
-            pub exclude_columns: Vec<(Spanned<Pattern>, bool)>,
-            clears_exclusions: bool,
+            pub exclude_columns: ColumnRules<()>,
+            /// `None` takes a column's mask off.
+            pub masks: ColumnRules<Option<Mask>>,
+            /// All of it as written, for a saved plan to be held against.
+            pub declaration: Spelled,
         }
 
         impl TableSettings {
             fn read_keys(section: &mut Section, is_own: bool) -> Self {
-                let excluded = section.value::<OrFalse<Vec<_>>>("exclude_columns").map(|patterns| patterns.0);
                 Self {
                     $($field: Setting::read(section, $key, is_own),)*
-                    clears_exclusions: matches!(excluded, Some(None)),
-                    exclude_columns: excluded.into_iter().flatten().flatten().map(|pattern| (pattern, is_own)).collect(),
+                    exclude_columns: read_exclusions(section, is_own),
+                    masks: read_masks(section, is_own),
+                    declaration: section.spelled(&NOT_DECLARATION),
                 }
             }
 
             pub fn over(&self, base: &Self) -> Self {
                 Self {
                     $($field: self.$field.over(&base.$field),)*
-                    exclude_columns: base.exclude_columns.iter().filter(|_| !self.clears_exclusions).chain(&self.exclude_columns).cloned().collect(),
-                    clears_exclusions: false,
+                    exclude_columns: self.exclude_columns.over(&base.exclude_columns),
+                    masks: self.masks.over(&base.masks),
+                    declaration: base.declaration.clone().into_iter().chain(self.declaration.clone()).collect(),
                 }
             }
         }
@@ -210,7 +154,13 @@ table_settings! {
     lookback: Distance = "lookback",
     batch_size: BatchSize = "batch_size",
     null_cursor: NullCursor = "null_cursor",
-    columns: Pins = "columns",
+    columns: ByName<Type> = "columns",
+    contract: Contract = "contract",
+    on_schema_change: OnSchemaChange = "on_schema_change",
+    auto_widen: bool = "auto_widen",
+    allow_rebuild: ByName<Type> = "allow_rebuild",
+    renamed_from: String = "renamed_from",
+    renamed_columns: ByName<String> = "renamed_columns",
     filter: String = "where",
     allow_empty: bool = "allow_empty",
     on_file_change: OnFileChange = "on_file_change",
@@ -221,6 +171,7 @@ impl TableSettings {
         section.refuse_unbuilt(&UNBUILT);
         if source.is_database {
             section.refuse(&["on_file_change"], "applies only to files");
+            section.refuse(&["auto_widen"], "applies only to inferred types: a database's own widen by themselves");
         } else {
             section.refuse(&DATABASE_ONLY, "applies only to databases: a file is always read whole");
         }
@@ -234,68 +185,25 @@ impl TableSettings {
                 Error::config("invalid_value", "a key needs a column").at(&key.span).help("name one, or write false"),
             );
         }
-        if let Some(template) = settings.table_name.get()
-            && PLACEHOLDERS
-                .iter()
-                .fold(template.value.clone(), |rest, known| rest.replace(known, ""))
-                .contains(['{', '}'])
-        {
-            let problem =
-                Error::config("invalid_value", "`table_name` has a placeholder that is not known").at(&template.span);
-            section.report(problem.suggest("", PLACEHOLDERS));
+        for (key, template) in [("table_name", &settings.table_name), ("renamed_from", &settings.renamed_from)] {
+            let filled =
+                |template: &str| PLACEHOLDERS.iter().fold(template.to_owned(), |rest, known| rest.replace(known, ""));
+            if let Some(template) = template.get().filter(|template| filled(template).contains(['{', '}'])) {
+                let problem = Error::config("invalid_value", format!("`{key}` has a placeholder that is not known"));
+                section.report(problem.at(&template.span).suggest("", PLACEHOLDERS));
+            }
+        }
+        let renames = settings.renamed_columns.entries();
+        for (place, (_, new)) in renames.iter().enumerate() {
+            let is_reused = renames.iter().any(|(old, _)| old.value == new.value)
+                || renames[..place].iter().any(|(_, other)| other.value == new.value);
+            if is_reused {
+                let problem =
+                    Error::config("invalid_value", format!("`{}` stands twice in `renamed_columns`", new.value));
+                section
+                    .report(problem.at(&new.span).help("give each column's live name, and the name that it has now"));
+            }
         }
         settings
-    }
-
-    /// Settings that cannot hold together. A default that has no use on some table is no conflict.
-    pub fn conflicts(&self) -> Vec<Error> {
-        let mut conflicts = Vec::new();
-        let mut conflict = |span: Option<&sqlload_api::Span>, message: &str, help: &str| {
-            conflicts.extend(span.map(|span| Error::config("conflicting_settings", message).at(span).help(help)));
-        };
-        let strategy = self.write_strategy.value().copied();
-        let replace_key = self.replace_key.get().map(|key| &key.span);
-        if self.cursor_column.get().is_some() {
-            let why = "`replace_key` cannot go with `cursor_column`: rows below the cursor would be deleted and not read again";
-            conflict(replace_key, why, "keep one, or merge with a `unique_key`");
-        } else {
-            for (key, span) in [
-                ("cursor_start", self.cursor_start.own().map(|setting| &setting.span)),
-                ("lookback", self.lookback.own().map(|setting| &setting.span)),
-                ("batch_size", self.batch_size.own().map(|setting| &setting.span)),
-                ("null_cursor", self.null_cursor.own().map(|setting| &setting.span)),
-            ] {
-                conflict(span, &format!("`{key}` needs a `cursor_column`"), "add one, or remove this");
-            }
-        }
-        match strategy {
-            Some(Strategy::DeleteInsert) => {}
-            Some(other) => conflict(
-                replace_key,
-                &format!("`{}` has no use for `replace_key`", other.name()),
-                "use write_strategy = \"delete_insert\"",
-            ),
-            None if self.unique_key.get().is_some() => {
-                conflict(replace_key, "`replace_key` and `unique_key` ask for different strategies", "keep one");
-            }
-            None => {}
-        }
-        if let Some(other @ (Strategy::Replace | Strategy::DeleteInsert)) = strategy {
-            let unique_key = self.unique_key.own().map(|key| &key.span);
-            conflict(
-                unique_key,
-                &format!("`{}` has no use for `unique_key`", other.name()),
-                "remove it, or use write_strategy = \"merge\"",
-            );
-        }
-        if strategy != Some(Strategy::Append) {
-            let on_change = self.on_file_change.own().map(|setting| &setting.span);
-            conflict(
-                on_change,
-                "`on_file_change` applies only to `append`",
-                "remove it: the other strategies read a changed file again",
-            );
-        }
-        conflicts
     }
 }

@@ -16,7 +16,7 @@ use super::table::{Receipt, TableRun};
 use crate::config::NullCursor;
 use crate::graph::Table;
 use crate::observe::Live;
-use crate::plan::{self, Action, Diff, Load, Problem, Route, Step, windows};
+use crate::plan::{self, Action, Diff, Load, Route, Step, windows};
 use crate::rows;
 
 pub(super) async fn load(run: &mut TableRun, writer: &mut dyn Writer, step: &Step, live: Live) -> Result<()> {
@@ -24,7 +24,7 @@ pub(super) async fn load(run: &mut TableRun, writer: &mut dyn Writer, step: &Ste
     let load = step.load.as_ref().ok_or_else(|| Error::internal("a load step with nothing to load"))?;
     let progress = live.progress_of(&table)?;
     let read = read_of(&table, load, &progress, run.resume.as_ref(), run.run.options.lock_timeout)?;
-    run.emit(Event::Loading { estimated_rows: load.estimated_rows });
+    run.emit(Event::Loading { estimated_rows: step.estimated_rows });
 
     let (sink, mut messages) = stream::channel();
     let (source, is_single) = (table.source.handle.clone()?, read.commits == Commits::Once);
@@ -41,6 +41,7 @@ pub(super) async fn load(run: &mut TableRun, writer: &mut dyn Writer, step: &Ste
         live,
         was_empty,
         is_single,
+        position: progress.position,
         diff: None,
         open: None,
         rows_before: 0,
@@ -54,7 +55,7 @@ pub(super) async fn load(run: &mut TableRun, writer: &mut dyn Writer, step: &Ste
         }
     }
     reader.join_next().await.transpose()?.transpose()?;
-    loader.finish(progress.position).await
+    loader.finish().await
 }
 
 fn read_of(table: &Table, load: &Load, progress: &Progress, resume: Option<&Cursor>, wait: Duration) -> Result<Read> {
@@ -82,6 +83,7 @@ struct Loader<'a> {
     live: Live,
     was_empty: bool,
     is_single: bool,
+    position: Option<Cursor>,
     /// For the columns last announced.
     diff: Option<Diff>,
     open: Option<Open>,
@@ -104,11 +106,11 @@ impl Loader<'_> {
         if self.commits > 0 {
             self.live = self.run.observe(self.writer).await?;
         }
-        let diff = plan::diff(&self.table, found, &self.live, &self.live.progress_of(&self.table)?).map_err(joined)?;
+        let diff = self.run.diff(self.writer, found, &mut self.live).await?;
         // The plan said that a sample may not show every column. It said no such thing of a database.
-        let is_unplanned = |step: &Step| !matches!(step.action, Action::SetComment | Action::CreateIndex);
-        if !self.table.is_files() && diff.steps.iter().any(is_unplanned) {
-            return Err(self.run.stale("the source or the table"));
+        let is_of_columns = |step: &&Step| !matches!(step.action, Action::SetComment | Action::CreateIndex);
+        if let Some(step) = self.run.unplanned(&diff).find(is_of_columns).filter(|_| !self.table.is_files()) {
+            return Err(self.run.stale(step));
         }
         Ok(self.diff.insert(diff).shape.fields.clone().into())
     }
@@ -118,7 +120,7 @@ impl Loader<'_> {
         if count == 0 {
             return Ok(());
         }
-        let chunk = rows::prepare(rows, &self.diff()?.shape.fields, self.table.capabilities())?;
+        let chunk = rows::prepare(rows, &self.diff()?.shape.fields, &self.table)?;
         let mut open = match self.open.take() {
             Some(open) => open,
             None => self.begin(Some(self.write()?)).await?,
@@ -146,14 +148,15 @@ impl Loader<'_> {
             None => None,
         };
         if record.rows == 0 {
-            record.provisional = self.diff()?.shape.guessed();
+            record.provisional = self.diff()?.shape.guessed.clone();
         }
         let record = Record {
             cursor: position.as_ref().map(Cursor::to_string),
             window: checkpoint.window,
-            files: checkpoint.files,
+            files: [record.files, checkpoint.files].concat(),
             ..record
         };
+        self.position.clone_from(&position);
         crash_point("before_commit");
         self.run.commit(self.writer, Receipt { record, schema_steps, position, is_last: self.is_single }).await?;
         crash_point("after_commit");
@@ -162,14 +165,15 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// A run that found nothing still leaves a record.
-    async fn finish(mut self, position: Option<Cursor>) -> Result<()> {
+    /// A run that found nothing still leaves a record, and so does a saved step whose last commit could not know that it was.
+    async fn finish(mut self) -> Result<()> {
         if self.open.is_some() {
             return Err(Error::internal("the source ended with no checkpoint"));
         }
-        if self.commits > 0 {
+        if self.commits > 0 && (self.is_single || !self.run.run.options.is_saved) {
             return Ok(());
         }
+        let position = self.position.take();
         let record = Record { cursor: position.as_ref().map(Cursor::to_string), ..self.begin(None).await?.record };
         self.run.commit(self.writer, Receipt { record, schema_steps: Vec::new(), position, is_last: true }).await
     }
@@ -192,19 +196,20 @@ impl Loader<'_> {
             Method::ReplaceFiles => !checkpoint.files.is_empty(),
             _ => write.clear,
         };
-        let exists = self.live.catalog.table(&self.table.name, self.table.capabilities()).is_some();
+        let exists = self.table.current(&self.live.catalog).is_some();
         Ok((deletes && exists).then_some(write))
     }
 
     /// With no write, the commit holds only its record.
     async fn begin(&mut self, write: Option<Write>) -> Result<Open> {
-        let schema_steps = if write.is_some() { self.diff()?.steps.clone() } else { Vec::new() };
         let mut record = self.run.record(Some(self.step), "loaded");
-        record.starts_over = write.as_ref().is_some_and(|write| write.clear)
-            || schema_steps.iter().any(|step| step.action == Action::CreateTable);
-        let ddl = schema_steps.iter().flat_map(|step| step.sql.clone()).collect();
-        self.writer.begin(Commit { stamp: record.stamp.clone(), ddl, tables: write.into_iter().collect() }).await?;
-        Ok(Open { record, schema_steps, rows_read: 0 })
+        if write.is_none() {
+            self.writer.begin(Commit { stamp: record.stamp.clone(), ddl: Vec::new(), tables: Vec::new() }).await?;
+            return Ok(Open { record, schema_steps: Vec::new(), rows_read: 0 });
+        }
+        let diff = self.diff.as_ref().ok_or_else(no_columns)?;
+        self.run.begin(self.writer, &mut record, diff, &self.live, write).await?;
+        Ok(Open { record, schema_steps: diff.steps.clone(), rows_read: 0 })
     }
 
     fn write(&self) -> Result<Write> {
@@ -212,14 +217,10 @@ impl Loader<'_> {
     }
 
     fn diff(&self) -> Result<&Diff> {
-        self.diff.as_ref().ok_or_else(|| Error::internal("the source announced no columns"))
+        self.diff.as_ref().ok_or_else(no_columns)
     }
 }
 
-fn joined(errors: Vec<Error>) -> Error {
-    let problems: Vec<Problem> = errors.iter().cloned().map(Problem::from).collect();
-    match (errors.into_iter().next(), Problem::joined(&problems)) {
-        (Some(first), Some(all)) => Error { message: all.message, help: all.help, ..first },
-        _ => Error::internal("a table was blocked for no reason"),
-    }
+fn no_columns() -> Error {
+    Error::internal("the source announced no columns")
 }

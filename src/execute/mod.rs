@@ -3,9 +3,10 @@
 mod hooks;
 mod load;
 mod outcome;
+mod schema;
 mod table;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,9 +16,9 @@ use sqlload_api::{Destination, Error, Result};
 use table::TableRun;
 use tokio_util::sync::CancellationToken;
 
-use crate::config::Target;
+use crate::config::{Policy, Target};
 use crate::graph::Graph;
-use crate::plan::{Action, Plan, Problem, Step};
+use crate::plan::{Action, Basis, Plan, Problem, Step};
 use crate::retry::retry;
 
 pub struct Options {
@@ -26,11 +27,16 @@ pub struct Options {
     pub concurrency: usize,
     pub fail_fast: bool,
     pub lock_timeout: Duration,
+    /// The plan may have run before, in part or whole.
+    pub is_saved: bool,
+    /// Asked again about what only a load finds.
+    pub policies: Vec<Policy>,
 }
 
 /// What the tables of one run share.
 struct Run {
-    plan_id: String,
+    /// With no steps and no tables.
+    plan: Plan,
     options: Options,
     listener: Listener,
     interrupt: CancellationToken,
@@ -46,34 +52,22 @@ pub async fn execute(
     interrupt: CancellationToken,
 ) -> Outcome {
     let stop = interrupt.child_token();
-    let run = Arc::new(Run { plan_id: plan.id.clone(), options, listener, interrupt, stop });
+    let header = Plan { targets: plan.targets.clone(), request: plan.request.clone(), ..Plan::default() };
+    let run = Arc::new(Run { plan: header.sealed(plan.id.clone()), options, listener, interrupt, stop });
     if run.options.fail_fast && !plan.errors.is_empty() {
         run.stop.cancel();
     }
-    let mut steps: HashMap<String, Vec<Step>> = HashMap::new();
-    plan.steps
-        .iter()
-        .for_each(|step| steps.entry(format!("{}:{}", step.target, step.table)).or_default().push(step.clone()));
-
+    let steps = plan.runnable();
+    let mut work = Work::by_address(plan, &steps);
     let mut destinations: HashMap<&str, Option<Result<Arc<dyn Destination>>>> = HashMap::new();
     let mut runs = Vec::new();
     for table in graph.tables() {
-        let (target, name) = (&table.target, table.name.to_string());
+        let target = &table.target;
         if !destinations.contains_key(&*target.name) {
-            destinations.insert(&target.name, open(&run, plan, target).await);
+            destinations.insert(&target.name, open(&run, plan, &steps, target).await);
         }
-        let problems = plan
-            .errors
-            .iter()
-            .filter(|problem| problem.target.as_ref() == Some(&target.name) && problem.table.as_ref() == Some(&name));
-        let steps = steps.remove(&table.address()).unwrap_or_default();
-        runs.push(TableRun::new(
-            run.clone(),
-            table.clone(),
-            steps,
-            Problem::joined(problems),
-            destinations[&*target.name].clone(),
-        ));
+        let work = work.remove(&table.address()).unwrap_or_default();
+        runs.push(TableRun::new(run.clone(), table.clone(), work, destinations[&*target.name].clone()));
     }
 
     let running = futures::stream::iter(runs).enumerate().map(|(place, table)| async move {
@@ -84,19 +78,43 @@ pub async fn execute(
     });
     let mut results: Vec<(usize, TableResult)> = running.buffer_unordered(run.options.concurrency).collect().await;
     results.sort_by_key(|(place, _)| *place);
-    let was_cut_short =
-        run.interrupt.is_cancelled() && results.iter().any(|(_, result)| result.status == Status::Skipped);
-    let error = was_cut_short.then(|| Error::interrupted().into());
-    Outcome::new(error, results.into_iter().map(|(_, result)| result).collect(), plan.warnings.clone())
+    let results = results.into_iter().map(|(_, result)| result);
+    // A saved plan may have blocked a table that the project no longer has.
+    let results: Vec<TableResult> =
+        results.chain(work.values().filter_map(|work| TableResult::blocked(&work.problems))).collect();
+    let was_cut_short = run.interrupt.is_cancelled() && results.iter().any(|result| result.status == Status::Skipped);
+    let error = Problem::joined(plan.refusals()).or(was_cut_short.then(|| Error::interrupted().into()));
+    Outcome::new(error, results, plan.warnings.clone())
+}
+
+/// One table's part of a plan.
+#[derive(Default)]
+struct Work<'a> {
+    steps: Vec<&'a Step>,
+    problems: Vec<&'a Problem>,
+    basis: Option<&'a Basis>,
+}
+
+impl<'a> Work<'a> {
+    fn by_address(plan: &'a Plan, steps: &[&'a Step]) -> BTreeMap<String, Self> {
+        let mut all: BTreeMap<String, Self> = BTreeMap::new();
+        steps.iter().for_each(|step| all.entry(step.address()).or_default().steps.push(step));
+        plan.tables.iter().for_each(|basis| all.entry(basis.address()).or_default().basis = Some(basis));
+        for (address, problem) in plan.errors.iter().filter_map(|problem| Some((problem.address()?, problem))) {
+            all.entry(address).or_default().problems.push(problem);
+        }
+        all
+    }
 }
 
 /// Opens a target and makes its schemas. `None` when the run has nothing to write there.
-async fn open(run: &Run, plan: &Plan, target: &Target) -> Option<Result<Arc<dyn Destination>>> {
-    let steps = || plan.steps.iter().filter(|step| step.target == target.name);
-    let has_work = steps().any(|step| run.options.loads || step.load.is_none());
-    let has_failures_to_log =
-        run.options.loads && plan.targets.iter().any(|info| info.name == target.name && info.has_run_log);
-    if !has_work && !has_failures_to_log {
+async fn open(run: &Run, plan: &Plan, steps: &[&Step], target: &Target) -> Option<Result<Arc<dyn Destination>>> {
+    let steps = || steps.iter().filter(|step| step.target == target.name);
+    let has_work = steps().any(|step| run.options.loads || step.is_applied_alone());
+    let has_failures_to_log = run.options.loads
+        && plan.errors.iter().any(|problem| problem.target.as_ref() == Some(&target.name))
+        && plan.targets.iter().any(|info| info.name == target.name && info.has_run_log);
+    if plan.refusals().next().is_some() || !(has_work || has_failures_to_log) {
         return None;
     }
     let shared: Vec<String> =
@@ -105,6 +123,7 @@ async fn open(run: &Run, plan: &Plan, target: &Target) -> Option<Result<Arc<dyn 
         let destination = target.connection.handle.clone()?.open(run.options.lock_timeout).await?;
         if !shared.is_empty() && !run.stop.is_cancelled() {
             destination.create_shared(&shared).await?;
+            hooks::crash_point("after_shared");
         }
         Ok(destination)
     });

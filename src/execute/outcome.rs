@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use sqlload_api::Error;
 
@@ -27,7 +28,7 @@ pub enum Event<'a> {
     Finished(&'a TableResult),
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Outcome {
     pub schema_version: u32,
     pub ok: bool,
@@ -38,7 +39,7 @@ pub struct Outcome {
     pub warnings: Vec<Note>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct TableResult {
     pub table: String,
     pub target: String,
@@ -54,7 +55,7 @@ pub struct TableResult {
     pub error: Option<Problem>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Loaded,
@@ -63,7 +64,7 @@ pub enum Status {
     Skipped,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct SchemaChanged {
     pub action: Action,
     pub columns: Vec<ColumnChange>,
@@ -75,5 +76,28 @@ impl Outcome {
             error.iter().chain(tables.iter().filter_map(|table| table.error.as_ref())).collect();
         let (ok, all_retryable) = (failures.is_empty(), failures.iter().all(|failure| failure.retryable));
         Self { schema_version: SCHEMA_VERSION, ok, retryable: !ok && all_retryable, error, tables, warnings }
+    }
+}
+
+impl TableResult {
+    pub(super) fn skipped(table: String, target: String) -> Self {
+        Self {
+            table,
+            target,
+            status: Status::Skipped,
+            rows: 0,
+            load_id: None,
+            duration_s: 0.0,
+            cursor: None,
+            schema_changes: Vec::new(),
+            waits_for_load: false,
+            error: None,
+        }
+    }
+
+    pub(super) fn blocked(problems: &[&Problem]) -> Option<Self> {
+        let mut problem = Problem::joined(problems.iter().copied())?;
+        let skipped = Self::skipped(problem.table.take()?, problem.target.take()?);
+        Some(Self { status: Status::Failed, error: Some(problem), ..skipped })
     }
 }

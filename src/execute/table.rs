@@ -4,22 +4,24 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use sqlload_api::temporal::now;
-use sqlload_api::{Commit, Cursor, Destination, Error, ErrorKind, Record, Result, Stamp, Writer};
+use sqlload_api::{Cursor, Destination, Done, Error, ErrorKind, Record, Result, Stamp, Writer};
 use tokio::sync::Mutex;
 
 use super::hooks::crash_point;
-use super::{Event, Run, SchemaChanged, Status, TableResult, load};
+use super::{Event, Run, SchemaChanged, Status, TableResult, Work, load};
 use crate::graph::Table;
 use crate::observe::{self, Live};
-use crate::plan::{Action, Problem, Standing, Step, standing, word};
+use crate::plan::{Action, Basis, Problem, Step, word};
 use crate::retry;
 
 pub(super) struct TableRun {
     pub run: Arc<Run>,
     pub table: Arc<Table>,
     load_id: String,
-    schema_steps: Vec<Step>,
-    load_step: Option<Step>,
+    /// Those that have yet to commit.
+    pub schema_steps: Vec<Step>,
+    pub load_step: Option<Step>,
+    pub basis: Option<Basis>,
     blocked: Option<Problem>,
     destination: Option<Result<Arc<dyn Destination>>>,
     pub result: TableResult,
@@ -46,39 +48,33 @@ impl TableRun {
     pub fn new(
         run: Arc<Run>,
         table: Arc<Table>,
-        steps: Vec<Step>,
-        blocked: Option<Problem>,
+        work: Work,
         destination: Option<Result<Arc<dyn Destination>>>,
     ) -> Self {
-        let (mut loads, schema_steps): (Vec<Step>, Vec<Step>) = steps.into_iter().partition(|step| step.load.is_some());
+        let loads = run.options.loads;
+        let load = work.steps.iter().find_map(|step| step.load.as_ref());
         let result = TableResult {
-            table: table.name.to_string(),
-            target: table.target.name.clone(),
-            status: Status::Skipped,
-            rows: 0,
-            load_id: None,
-            duration_s: 0.0,
-            cursor: loads.first().and_then(|step| step.load.as_ref()?.cursor.as_ref()?.position.clone()),
-            schema_changes: Vec::new(),
-            waits_for_load: !run.options.loads && !loads.is_empty(),
-            error: None,
+            cursor: load.and_then(|load| load.cursor.as_ref()?.position.clone()),
+            waits_for_load: !loads && load.is_some(),
+            ..TableResult::skipped(table.name.to_string(), table.target.name.clone())
         };
-        let load_step = loads.pop().filter(|_| run.options.loads);
-        let committing = Arc::default();
+        let steps = work.steps.into_iter().filter(|step| loads || step.is_applied_alone()).cloned();
+        let (mut load_steps, schema_steps): (Vec<Step>, Vec<Step>) = steps.partition(|step| step.load.is_some());
         Self {
             run,
             table,
             load_id: uuid::Uuid::now_v7().to_string(),
             schema_steps,
-            load_step,
-            blocked,
+            load_step: load_steps.pop(),
+            basis: work.basis.cloned(),
+            blocked: Problem::joined(work.problems),
             destination,
             result,
             resume: None,
             is_loaded: false,
             last_loaded_at: 0,
             in_doubt: None,
-            committing,
+            committing: Arc::default(),
         }
     }
 
@@ -160,7 +156,13 @@ impl TableRun {
             return Ok(());
         }
         let mut live = self.observe(&mut *writer).await?;
-        if self.run_schema_steps(&mut *writer, &live).await? {
+        if let Some(done) = live.done_to(&self.table) {
+            if done.is_loaded {
+                return Ok(());
+            }
+            self.resume = self.resume.take().or(self.logged_resume(done, &live)?);
+        }
+        if self.run_schema_steps(&mut *writer, &mut live).await? {
             crash_point("after_schema");
             live = self.observe(&mut *writer).await?;
         }
@@ -170,40 +172,26 @@ impl TableRun {
         }
     }
 
-    pub async fn observe(&mut self, writer: &mut dyn Writer) -> Result<Live> {
-        let live = observe::refresh(writer, &self.table, now()).await?;
-        self.last_loaded_at = self.last_loaded_at.max(live.progress_of(&self.table)?.last_loaded_at.unwrap_or(0));
-        Ok(live)
+    /// Where an earlier run of this saved plan stopped. Once other loads have moved the position, that is the start.
+    fn logged_resume(&self, done: &Done, live: &Live) -> Result<Option<Cursor>> {
+        let (Some(rule), Some(position)) = (&self.table.cursor, live.progress_of(&self.table)?.position) else {
+            return Ok(None);
+        };
+        let holds = rule.explicit_start.is_some() || done.position == Some(position.to_string());
+        done.window_end.as_ref().filter(|_| holds).map(|end| rule.column.kind.parse(end)).transpose()
     }
 
-    /// Runs those that are pending in one commit, and says whether there were any.
-    async fn run_schema_steps(&mut self, writer: &mut dyn Writer, live: &Live) -> Result<bool> {
-        let current = live.catalog.table(&self.table.name, self.table.capabilities());
-        let provisional = live.progress_of(&self.table)?.provisional;
-        let mut pending = Vec::new();
-        for step in &self.schema_steps {
-            let is_settled = step.action == Action::RetypeColumn
-                && step.columns.iter().any(|column| !provisional.contains(&column.name));
-            match standing(step, current, self.table.capabilities()) {
-                Standing::Pending if !is_settled => pending.push(step.clone()),
-                Standing::Pending | Standing::Done => {}
-                Standing::Stale => return Err(self.stale("the table")),
-            }
-        }
-        let Some(first) = pending.first() else { return Ok(false) };
-        let mut record = self.record(Some(first), "applied");
-        record.starts_over = first.action == Action::CreateTable;
-        let created = pending.iter().filter(|step| step.action != Action::CreateIndex).flat_map(|step| &step.columns);
-        record.provisional = created.filter(|column| column.inferred).map(|column| column.name.clone()).collect();
-        let ddl = pending.iter().flat_map(|step| step.sql.clone()).collect();
-        writer.begin(Commit { stamp: record.stamp.clone(), ddl, tables: Vec::new() }).await?;
-        self.commit(writer, Receipt { record, schema_steps: pending, position: None, is_last: false }).await?;
-        Ok(true)
+    pub async fn observe(&mut self, writer: &mut dyn Writer) -> Result<Live> {
+        let plan_id = self.run.options.is_saved.then_some(&*self.run.plan.id);
+        let live = observe::refresh(writer, &self.table, plan_id, now()).await?;
+        self.last_loaded_at = self.last_loaded_at.max(live.progress_of(&self.table)?.last_loaded_at.unwrap_or(0));
+        Ok(live)
     }
 
     pub async fn commit(&mut self, writer: &mut dyn Writer, mut receipt: Receipt) -> Result<()> {
         let _committing = self.committing.clone().lock_owned().await;
         receipt.record.finished_at = now().max(receipt.record.stamp.loaded_at);
+        receipt.record.completes_step |= receipt.is_last;
         writer.commit(&self.in_doubt.insert(receipt).record).await?;
         self.settle(true);
         Ok(())
@@ -236,7 +224,7 @@ impl TableRun {
             commit_id: uuid::Uuid::now_v7().to_string(),
             stamp: Stamp { load_id: self.load_id.clone(), loaded_at: self.last_loaded_at },
             finished_at: self.last_loaded_at,
-            plan_id: self.run.plan_id.clone(),
+            plan_id: self.run.plan.id.clone(),
             step_id: step.map(|step| step.id.clone()),
             table: self.table.name.clone(),
             action: word(step.map_or(Action::Load, |step| step.action)),
@@ -247,6 +235,8 @@ impl TableRun {
             files: Vec::new(),
             starts_over: false,
             provisional: Vec::new(),
+            masks: None,
+            completes_step: false,
             error: None,
         }
     }
@@ -258,11 +248,6 @@ impl TableRun {
         let error = Error::new(ErrorKind::Other, &problem.code, &problem.message);
         let record = Record { error: Some(error), ..self.record(step.as_ref(), "failed") };
         let _ = tokio::time::timeout(std::time::Duration::from_secs(5), destination.log(&record)).await;
-    }
-
-    pub fn stale(&self, what: &str) -> Error {
-        Error::new(ErrorKind::Conflict, "stale_plan", format!("{what} changed after {} was planned", self.table.name))
-            .help("run again, to plan afresh")
     }
 
     pub fn emit(&self, event: Event) {

@@ -1,6 +1,8 @@
 //! The desired state: the schemas and tables that should exist, and what depends on what. No I/O.
 
 mod cursor;
+mod masks;
+mod rename;
 mod select;
 mod table;
 
@@ -11,6 +13,7 @@ pub use cursor::{CursorRule, kind_of as cursor_kind};
 use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Walker};
+pub use rename::Current;
 pub use select::Selectors;
 use sqlload_api::{Discovery, Error, RUN_LOG, Result, SourceTable, TableName};
 pub use table::Table;
@@ -25,6 +28,33 @@ pub struct Request {
     pub start_cursor: Option<String>,
     pub end_cursor: Option<String>,
     pub batch_size: Option<BatchSize>,
+    pub permits: Permits,
+    pub rights: Rights,
+    pub saved: Option<Saved>,
+}
+
+/// What the command line allows or forbids for every table.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Permits {
+    pub rebuilds: bool,
+    pub no_schema_changes: bool,
+}
+
+/// The steps for which the destination's user must have the rights.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Rights {
+    Deferred,
+    SchemaSteps,
+    #[default]
+    AllSteps,
+}
+
+/// The saved plan that a run is held to.
+#[derive(Debug, Clone)]
+pub struct Saved {
+    pub plan_id: String,
+    /// By address.
+    pub tables: BTreeSet<String>,
 }
 
 impl Request {
@@ -43,6 +73,8 @@ pub struct Graph {
     resources: DiGraph<Resource, ()>,
     /// Every declared table is here, so a live table that is not has left the config.
     pub is_complete: bool,
+    /// By source, every name that its tables have or had in the destination, selected or not.
+    pub names: HashMap<String, Vec<TableName>>,
     pub warnings: Vec<String>,
 }
 
@@ -59,15 +91,24 @@ impl Graph {
             tables.extend(tables_of(source, discovered.get(&source.name), request, &mut warnings));
         }
         refuse_shared_names(&mut tables);
+        let mut names: HashMap<String, Vec<TableName>> = HashMap::new();
+        for table in &tables {
+            names.entry(table.source.name.clone()).or_default().extend(table.names().cloned());
+        }
         let mut tables = request.selectors.choose(tables, config)?;
+        if let Some(saved) = &request.saved {
+            tables.retain(|table| table.is_unknown || saved.tables.contains(&table.address()));
+        }
         tables.sort_by(|a, b| (&a.target.name, &a.name).cmp(&(&b.target.name, &b.name)));
         if (request.is_backfill() || request.batch_size.is_some())
+            && request.saved.is_none()
             && tables.iter().all(|table| table.cursor.is_none() && table.problems.is_empty())
         {
             return Err(Error::config("no_cursor", "--start-cursor, --end-cursor and --batch-size need a database table with a cursor, and none is selected")
                 .help("select a table that has a `cursor_column`"));
         }
-        let is_complete = request.selectors.is_everything() && discovered.values().all(Result::is_ok);
+        let is_complete =
+            request.selectors.is_everything() && request.saved.is_none() && discovered.values().all(Result::is_ok);
 
         let mut resources = DiGraph::new();
         let mut schemas = HashMap::new();
@@ -78,7 +119,7 @@ impl Graph {
             let table = resources.add_node(Resource::Table(Arc::new(table)));
             resources.add_edge(schema, table, ());
         }
-        Ok(Self { resources, is_complete, warnings })
+        Ok(Self { resources, is_complete, names, warnings })
     }
 
     /// Each resource after the one that it needs.
@@ -139,13 +180,14 @@ fn tables_of(
     if source.is_own_target {
         keep_off_own_output(&mut tables);
     }
+    masks::refuse_idle_defaults(&mut tables);
     tables
 }
 
 /// Within one database, a pattern would find what the last run wrote, and a table could be written over itself.
 fn keep_off_own_output(tables: &mut Vec<Table>) {
     let written: BTreeSet<TableName> =
-        tables.iter().filter(|table| table.name != table.origin).map(|table| table.name.clone()).collect();
+        tables.iter().filter(|table| table.name != table.origin).flat_map(Table::names).cloned().collect();
     tables.retain(|table| {
         table.source.tables.is_declared(&table.origin)
             || !(written.contains(&table.origin) || table.origin.name == RUN_LOG)
@@ -158,23 +200,25 @@ fn keep_off_own_output(tables: &mut Vec<Table>) {
     }
 }
 
-/// Two declarations that write one table would undo each other's loads.
+/// Two declarations that write one table would undo each other's loads, and so would one that renames another's.
 fn refuse_shared_names(tables: &mut [Table]) {
-    let mut writers: HashMap<(String, String), Vec<usize>> = HashMap::new();
+    let mut writers: HashMap<(String, String), (TableName, Vec<usize>)> = HashMap::new();
     for (index, table) in tables.iter().enumerate().filter(|(_, table)| !table.is_unknown) {
-        writers
-            .entry((table.target.database(), table.capabilities().name_key(&table.name.to_string())))
-            .or_default()
-            .push(index);
+        for name in table.names() {
+            let key = (table.target.database(), table.capabilities().name_key(&name.to_string()));
+            writers.entry(key).or_insert_with(|| (name.clone(), Vec::new())).1.push(index);
+        }
     }
-    for indexes in writers.into_values().filter(|indexes| indexes.len() > 1) {
+    for (name, indexes) in writers.into_values().filter(|(_, indexes)| indexes.len() > 1) {
         let origins: Vec<String> = indexes.iter().map(|index| tables[*index].describe_origin()).collect();
         for index in indexes {
             let table = &mut tables[index];
-            table.problems.push(
-                Error::config("table_clash", format!("{} would both write {}", origins.join(" and "), table.name))
-                    .help("give one its own `table_name`, such as \"{source}__{schema}__{table}\""),
-            );
+            let help = match table.old_name.as_ref() == Some(&name) {
+                true => "`renamed_from` takes a name that no other table has",
+                false => "give one its own `table_name`, such as \"{source}__{schema}__{table}\"",
+            };
+            let problem = Error::config("table_clash", format!("{} would both write {name}", origins.join(" and ")));
+            table.problems.push(problem.help(help));
         }
     }
 }

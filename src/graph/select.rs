@@ -19,6 +19,12 @@ impl Selectors {
         self.select.is_empty() && self.exclude.is_empty()
     }
 
+    /// Whether a table that goes by `names` is selected.
+    pub fn picks(&self, names: &[&str]) -> bool {
+        let matches = |selector: &Pattern| names.iter().any(|name| selector.matches(name));
+        (self.select.is_empty() || self.select.iter().any(matches)) && !self.exclude.iter().any(matches)
+    }
+
     /// Whether a source must be reached to tell what is selected. One that is not needs no secrets.
     pub fn may_touch(&self, source: &SourceConfig, config: &Config) -> bool {
         let is_excluded = self.exclude.iter().any(|selector| selector.matches(&source.name));

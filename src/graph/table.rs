@@ -7,11 +7,13 @@ use sqlload_api::{
     TableName, Type, shorten,
 };
 
-use super::{CursorRule, Request};
-use crate::config::{SourceConfig, Strategy, TableSettings, Target};
+use super::{CursorRule, Permits, Request};
+use crate::config::{Pattern, SourceConfig, Strategy, TableSettings, Target};
 
 pub struct Table {
     pub name: TableName,
+    /// From `renamed_from`.
+    pub old_name: Option<TableName>,
     pub target: Arc<Target>,
     pub source: Arc<SourceConfig>,
     /// Its name in the source.
@@ -21,6 +23,7 @@ pub struct Table {
     /// Only a database has one: a cursor never filters files.
     pub cursor: Option<CursorRule>,
     pub reload: bool,
+    pub permits: Permits,
     /// Stands for whatever the patterns of a source that cannot be reached would find.
     pub is_unknown: bool,
     /// Any of these blocks the table.
@@ -40,6 +43,7 @@ impl Table {
         let wanted = render(source, &settings, origin);
         let mut table = Self {
             name: TableName::new(&source.schema, &wanted),
+            old_name: None,
             target: source.target.clone(),
             source: source.clone(),
             origin: origin.clone(),
@@ -47,6 +51,7 @@ impl Table {
             described,
             cursor: None,
             reload: request.reload,
+            permits: request.permits,
             is_unknown: false,
             problems,
         };
@@ -60,6 +65,8 @@ impl Table {
             Ok(name) => table.name.name = name,
             Err(problem) => table.problems.push(problem),
         }
+        table.old_name = table.settings.renamed_from.value().map(|template| table.old_name(template));
+        table.old_name.take_if(|old| source.target.dialect.capabilities().same_name(&old.name, &table.name.name));
         match CursorRule::of(&table, request) {
             Ok(cursor) => table.cursor = cursor,
             Err(problems) => table.problems.extend(problems),
@@ -72,6 +79,17 @@ impl Table {
         let table = Self::new(source, &origin, Err(cause.clone()), &Request::default());
         let name = TableName::new(&source.schema, render(source, &table.settings, &origin));
         Self { name, is_unknown: true, problems: vec![cause], ..table }
+    }
+
+    fn old_name(&self, template: &str) -> TableName {
+        let name = fill(template, &self.source, &self.origin);
+        let name = name.strip_prefix(&format!("{}.", self.name.schema)).unwrap_or(&name);
+        TableName::new(&self.name.schema, self.spelled(name).unwrap_or(name.to_owned()))
+    }
+
+    /// Its name in the destination, and the one that it may still have.
+    pub fn names(&self) -> impl Iterator<Item = &TableName> {
+        [&self.name].into_iter().chain(&self.old_name)
     }
 
     /// Tells tables apart across targets.
@@ -139,6 +157,17 @@ impl Table {
         columns.iter().find(|column| source_name(column) == setting).or_else(|| columns.iter().find(is_alike))
     }
 
+    /// As [`find_column`](Self::find_column), for a name that may be a glob.
+    pub fn names_column(&self, pattern: &Pattern, source_name: &str) -> bool {
+        self.find_column(&pattern.text, &[source_name], |name| name).is_some()
+            || pattern.matches(source_name)
+            || self.destination_name(source_name).is_ok_and(|name| pattern.matches(&name))
+    }
+
+    pub fn is_excluded(&self, source_name: &str) -> bool {
+        self.settings.exclude_columns.rules.iter().any(|rule| self.names_column(&rule.pattern, source_name))
+    }
+
     /// The strategy that the settings alone decide on. `None` when that needs the source's primary key.
     pub fn declared_strategy(&self) -> Option<Strategy> {
         let settings = &self.settings;
@@ -159,7 +188,7 @@ impl Table {
 
     /// The native types that its pins name.
     pub fn native_pins(&self) -> impl Iterator<Item = &str> {
-        let pins = self.settings.columns.value().into_iter().flat_map(|pins| &pins.0);
+        let pins = self.settings.columns.entries().iter().chain(self.settings.allow_rebuild.entries());
         pins.filter_map(|(_, kind)| if let Type::Native(name) = &kind.value { Some(name.as_str()) } else { None })
     }
 
@@ -195,11 +224,15 @@ impl Table {
 /// The table's name in the destination, before `naming`.
 pub(super) fn render(source: &SourceConfig, settings: &TableSettings, origin: &TableName) -> String {
     let default = if source.capabilities.is_database { "{source}__{table}" } else { "{source}" };
+    fill(settings.table_name.value().map_or(default, String::as_str), source, origin)
+}
+
+fn fill(template: &str, source: &SourceConfig, origin: &TableName) -> String {
     let fill = |part: &str| match part.split_once('{') {
         Some((text, "source}")) => format!("{text}{}", source.name),
         Some((text, "schema}")) => format!("{text}{}", origin.schema),
         Some((text, "table}")) => format!("{text}{}", origin.name),
         _ => part.to_owned(),
     };
-    settings.table_name.value().map_or(default, String::as_str).split_inclusive('}').map(fill).collect()
+    template.split_inclusive('}').map(fill).collect()
 }

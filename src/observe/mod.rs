@@ -1,15 +1,15 @@
 //! What is live, as one value that can be saved. Nothing here writes.
 
+mod live;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+pub use live::{Live, refresh};
 use serde::{Deserialize, Serialize};
-use sqlload_api::{
-    Catalog, CursorColumn, Discovery, Extent, Inspector, LINEAGE_COLUMNS, Progress, ProgressQuery, RUN_LOG, Result,
-    Survey, TableName, Window,
-};
+use sqlload_api::{Alteration, Discovery, Extent, Result, SourceColumns, Survey, TableName, Window};
 
 use crate::config::Config;
 use crate::graph::{Graph, Request, Table};
@@ -26,22 +26,16 @@ pub struct Observed {
     pub extents: BTreeMap<String, Result<Extent>>,
 }
 
-/// What one destination holds.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Live {
-    pub catalog: Catalog,
-    /// By table name. A table that does not exist has none.
-    pub progress: BTreeMap<String, Result<Progress>>,
-}
-
-impl Live {
-    pub fn progress_of(&self, table: &Table) -> Result<Progress> {
-        self.progress.get(&table.name.to_string()).cloned().unwrap_or(Ok(Progress::default()))
+impl Observed {
+    /// The table's destination.
+    pub fn live(&self, table: &Table) -> Result<Option<&Live>> {
+        self.targets.get(&table.target.name).map(|live| live.as_ref().map_err(Clone::clone)).transpose()
     }
 
-    pub fn has_run_log(&self, table: &Table) -> bool {
-        self.catalog.table(&TableName::new(&table.name.schema, RUN_LOG), table.capabilities()).is_some()
+    /// As a sample shows them, or else as the source declares them.
+    pub fn columns_of<'a>(&'a self, table: &'a Table) -> Option<&'a SourceColumns> {
+        let sampled = self.extents.get(&table.address()).and_then(|extent| extent.as_ref().ok()?.columns.as_ref());
+        sampled.or(table.described.columns.as_ref())
     }
 }
 
@@ -52,7 +46,7 @@ pub async fn observe(config: &Config, request: &Request, now: i64, wait: Duratio
     let targets = join_all(grouped(&graph, |table| &table.target.name).into_iter().map(|(name, tables)| async move {
         let live = retry(|| async {
             let mut inspector = tables[0].target.connection.handle.clone()?.inspect(wait).await?;
-            inspect(&mut *inspector, &tables, None, now).await
+            live::inspect(&mut *inspector, &tables, request.saved.as_ref().map(|saved| &*saved.plan_id), now).await
         });
         (name, live.await)
     }));
@@ -66,9 +60,26 @@ pub async fn observe(config: &Config, request: &Request, now: i64, wait: Duratio
     Ok((graph, Observed { now, sources, targets, extents }))
 }
 
-/// One table again, for an executor that now holds its lock.
-pub async fn refresh(inspector: &mut dyn Inspector, table: &Arc<Table>, now: i64) -> Result<Live> {
-    inspect(inspector, std::slice::from_ref(table), Some(&table.name.name), now).await
+/// Adds what others have built on the tables that a first plan would alter.
+pub async fn observe_dependents(observed: &mut Observed, alterations: &[(&Table, Alteration)], wait: Duration) {
+    for of_target in alterations.chunk_by(|(a, _), (b, _)| a.target.name == b.target.name) {
+        let target = &of_target[0].0.target;
+        let found = retry(|| async {
+            let mut inspector = target.connection.handle.clone()?.inspect(wait).await?;
+            let mut found = BTreeMap::new();
+            for (table, alteration) in of_target {
+                match inspector.dependents(alteration).await {
+                    Err(error) if error.is_retryable() => return Err(error),
+                    dependents => found.insert(table.name.to_string(), dependents),
+                };
+            }
+            Ok(found)
+        });
+        let found = found.await;
+        if let Some(live) = observed.targets.remove(&target.name) {
+            observed.targets.insert(target.name.clone(), live.and_then(|live| Ok(Live { dependents: found?, ..live })));
+        }
+    }
 }
 
 fn grouped(graph: &Graph, key: fn(&Table) -> &String) -> BTreeMap<String, Vec<Arc<Table>>> {
@@ -88,41 +99,6 @@ async fn discover(config: &Config, request: &Request, wait: Duration) -> BTreeMa
         (source.name.clone(), retry(|| async { source.handle.clone()?.discover(&wanted, &queries, wait).await }).await)
     }));
     found.await.into_iter().collect()
-}
-
-async fn inspect(inspector: &mut dyn Inspector, tables: &[Arc<Table>], only: Option<&str>, now: i64) -> Result<Live> {
-    let mut schemas: Vec<String> = tables.iter().map(|table| table.name.schema.clone()).collect();
-    schemas.dedup();
-    let mut live = Live { catalog: inspector.catalog(&schemas, only).await?, progress: BTreeMap::new() };
-    for name in tables.iter().flat_map(|table| table.native_pins()) {
-        if !live.catalog.natives.contains_key(name) {
-            live.catalog.natives.insert(name.to_owned(), inspector.resolve_native(name).await);
-        }
-    }
-    // By the time that one table is observed alone, its schema has been made.
-    let queries = tables
-        .iter()
-        .filter_map(|table| progress_query(table, &live.catalog, only.is_some() || live.has_run_log(table)));
-    let queries: Vec<ProgressQuery> = queries.collect();
-    let progress = inspector.progress(&queries, now).await?;
-    live.progress = queries.iter().map(|query| query.table.to_string()).zip(progress).collect();
-    Ok(live)
-}
-
-fn progress_query(table: &Table, catalog: &Catalog, has_run_log: bool) -> Option<ProgressQuery> {
-    let live =
-        catalog.table(&table.name, table.capabilities()).filter(|live| !live.is_view && table.problems.is_empty())?;
-    let has = |column: &str| live.column(column, table.capabilities()).is_some();
-    let cursor: Option<CursorColumn> = table.cursor.as_ref().map(|rule| rule.column.clone());
-    Some(ProgressQuery {
-        table: table.name.clone(),
-        cursor: cursor.filter(|cursor| has(&cursor.name) && !table.starts_over()),
-        has_run_log,
-        files: table.is_files()
-            && table.declared_strategy() != Some(crate::config::Strategy::Replace)
-            && LINEAGE_COLUMNS.iter().all(|(name, _)| has(name))
-            && has(sqlload_api::LOADED_AT),
-    })
 }
 
 /// `tables` are of one source.

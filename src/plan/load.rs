@@ -2,17 +2,16 @@
 
 use sqlload_api::{Cursor, CursorKind, DirectFormat, Error, Extent, Progress, Result};
 
-use super::{Action, Commits, CursorRange, Hazard, Load, Route, Shape, Step, Windows, Writing, windows};
+use super::{
+    Action, ColumnChange, Commits, CursorRange, Diff, Hazard, Load, Route, Shape, Step, Windows, Writing, schema,
+    windows,
+};
 use crate::config::{NullCursor, Strategy};
 use crate::graph::{CursorRule, Table};
+use crate::observe::Live;
 
-pub(super) fn step(
-    table: &Table,
-    shape: &Shape,
-    writing: &Writing,
-    progress: &Progress,
-    extent: &Extent,
-) -> Result<Step> {
+pub(super) fn step(table: &Table, diff: &Diff, live: &Live, progress: &Progress, extent: &Extent) -> Result<Step> {
+    let Diff { shape, writing, .. } = diff;
     refuse_reload_of_lost_files(table, progress, extent)?;
     let (cursor, windows) = match &table.cursor {
         Some(rule) => range(table, rule, progress, extent).map(|(range, windows)| (Some(range), windows))?,
@@ -25,7 +24,6 @@ pub(super) fn step(
         commits: commits(table, writing, windows.is_some()),
         cursor,
         windows,
-        estimated_rows: extent.estimated_rows.or(table.described.estimated_rows),
         files: extent.files.as_ref().map(|files| files.pending),
         notes: extent.notes.clone(),
     };
@@ -44,9 +42,26 @@ pub(super) fn step(
             Vec::new()
         },
         hazards: hazards(table, &load, progress, extent),
+        columns: columns(table, shape, live),
+        estimated_rows: extent.estimated_rows.or(table.described.estimated_rows),
         load: Some(load),
         ..Step::new(action, &table.target, &table.name, None, reason)
     })
+}
+
+/// Each column that a load writes, as it is now and as it will be.
+pub fn columns(table: &Table, shape: &Shape, live: &Live) -> Vec<ColumnChange> {
+    let current = table.current(&live.catalog);
+    let live = |name: &str| current.as_ref()?.renamed.column(name, table.capabilities());
+    shape.fields.iter().map(|field| schema::change(table, shape, field, live(&field.name))).collect()
+}
+
+pub(super) fn warnings(table: &Table, progress: &Progress) -> Vec<String> {
+    let found = [
+        (starts_late(table, progress), "will lack the rows below --start-cursor until a backfill loads them"),
+        (progress.has_future_rows, "some cursor values lie more than a day ahead; they load, but are not the position"),
+    ];
+    found.into_iter().filter(|(holds, _)| *holds).map(|(_, warning)| warning.to_owned()).collect()
 }
 
 fn refuse_reload_of_lost_files(table: &Table, progress: &Progress, extent: &Extent) -> Result<()> {
@@ -100,7 +115,11 @@ fn route(table: &Table, shape: &Shape, extent: &Extent) -> Route {
         }),
     };
     let direct = extent.direct.filter(|format| table.capabilities().direct.contains(format)).filter(is_unchanged);
-    if direct.is_some() { Route::Direct } else { Route::Stream }
+    if direct.is_some() && shape.fields.iter().all(|field| field.mask.is_none()) {
+        Route::Direct
+    } else {
+        Route::Stream
+    }
 }
 
 fn commits(table: &Table, writing: &Writing, has_windows: bool) -> Commits {
@@ -141,7 +160,7 @@ fn hazards(table: &Table, load: &Load, progress: &Progress, extent: &Extent) -> 
 }
 
 /// The table gets its first rows from `--start-cursor` on, and later loads never look below them.
-pub(super) fn starts_late(table: &Table, progress: &Progress) -> bool {
+fn starts_late(table: &Table, progress: &Progress) -> bool {
     (table.reload || progress.position.is_none())
         && table.cursor.as_ref().is_some_and(|rule| rule.explicit_start > rule.start_after(None))
 }

@@ -1,183 +1,195 @@
 //! Desired and observed state into steps. No I/O, no clock and no driver.
 
+mod basis;
+mod diff;
+mod document;
+mod drift;
 mod load;
+mod masks;
+mod retype;
+mod rights;
+mod saved;
 mod schema;
 mod shape;
 mod strategy;
+mod typing;
 pub mod windows;
 mod wire;
 
 use std::collections::{HashMap, HashSet};
 
-pub use schema::{Standing, standing};
-pub use shape::Shape;
-use sqlload_api::{Error, LOAD_ID, Progress, RUN_LOG, SourceColumns};
+pub use diff::{Diff, diff, refusals};
+pub use load::columns as loaded_columns;
+pub use retype::alteration;
+pub use saved::{Replay, STALE_PLAN};
+pub use shape::{Shape, resolve};
+use sqlload_api::{Alteration, Error, RUN_LOG, TableName, toml_key};
 pub use strategy::Writing;
 pub use wire::*;
 
-use crate::config::Target;
-use crate::graph::{Graph, Request, Resource, Table};
+use crate::config::{NewTables, Target};
+use crate::graph::{Graph, Request, Resource, Rights, Table};
 use crate::observe::{Live, Observed};
 
 /// The result is not yet [sealed](Plan::sealed).
 pub fn plan(graph: &Graph, observed: &Observed, request: &Request) -> Plan {
-    let mut plan = Plan::default();
-    plan.warnings.extend(graph.warnings.iter().map(|message| Note {
+    let mut planner = Planner { graph, observed, request, plan: Plan::default() };
+    let deferred = (request.rights == Rights::Deferred).then_some("the rights to write are checked when the plan runs");
+    let warnings = graph.warnings.iter().map(String::as_str).chain(deferred);
+    planner.plan.warnings.extend(warnings.map(|message| Note {
         target: None,
         table: None,
         column: None,
-        message: message.clone(),
+        message: message.to_owned(),
     }));
+
     let mut last_steps: HashMap<_, String> = HashMap::new();
     for (node, resource) in graph.in_order() {
         let steps = match resource {
-            Resource::Schema { target, name } => plan.add_schema(target, name, graph, observed),
-            Resource::Table(table) => plan.add_table(table, observed, request),
+            Resource::Schema { target, name } => planner.add_schema(target, name),
+            Resource::Table(table) => planner.add_table(table),
         };
         let mut depends_on: Vec<String> =
             graph.needs(node).filter_map(|needed| last_steps.get(&needed).cloned()).collect();
         for mut step in steps {
             step.depends_on = std::mem::replace(&mut depends_on, vec![step.id.clone()]);
             last_steps.insert(node, step.id.clone());
-            plan.steps.push(step);
+            planner.plan.steps.push(step);
         }
     }
     // A schema whose tables are all blocked need not exist.
+    let mut plan = planner.plan;
     let needed: HashSet<String> = plan.steps.iter().flat_map(|step| step.depends_on.clone()).collect();
     plan.steps.retain(|step| step.action != Action::CreateSchema || needed.contains(&step.id));
     plan
 }
 
-/// What a table needs in order to take rows with these columns. A load asks again whenever it finds columns.
-pub struct Diff {
-    pub shape: Shape,
-    pub writing: Writing,
-    pub steps: Vec<Step>,
+/// The tables that `plan` alters. It has to be made again once their dependents are observed.
+pub fn alterations<'a>(plan: &Plan, graph: &'a Graph, observed: &Observed) -> Vec<(&'a Table, Alteration)> {
+    let steps = plan.steps_by_address();
+    let of = |table: &'a Table| {
+        let steps = steps.get(&table.address())?.iter().copied();
+        Some((table, alteration(table, steps, observed.live(table).ok()??)?))
+    };
+    graph.tables().filter_map(|table| of(table)).collect()
 }
 
-pub fn diff(table: &Table, found: &SourceColumns, live: &Live, progress: &Progress) -> Result<Diff, Vec<Error>> {
-    let current = live.catalog.table(&table.name, table.capabilities());
-    if current.is_some_and(|current| current.is_view) {
-        let problem = Error::config("not_a_table", format!("{} exists, and is not a table", table.name));
-        return Err(vec![problem.help("drop it, or set another `table_name`")]);
-    }
-    let (shape, mut problems) = Shape::of(table, found, current, &progress.provisional, &live.catalog.natives);
-    match Writing::of(table, &shape, current, progress) {
-        Ok(writing) if problems.is_empty() => {
-            Ok(Diff { steps: schema::table_steps(table, &shape, &writing, current), shape, writing })
-        }
-        outcome => {
-            problems.extend(outcome.err().into_iter().flatten());
-            Err(problems)
-        }
-    }
+struct Planner<'a> {
+    graph: &'a Graph,
+    observed: &'a Observed,
+    request: &'a Request,
+    plan: Plan,
 }
 
-impl Plan {
-    fn add_schema(&mut self, target: &Target, name: &str, graph: &Graph, observed: &Observed) -> Vec<Step> {
-        let live = observed.targets.get(&target.name).and_then(|live| live.as_ref().ok());
-        let has_run_log = live.is_some_and(|live| live.catalog.tables.iter().any(|table| table.name.name == RUN_LOG));
+impl Planner<'_> {
+    fn add_schema(&mut self, target: &Target, name: &str) -> Vec<Step> {
+        let live = self.observed.targets.get(&target.name).and_then(|live| live.as_ref().ok());
+        let has_run_log = live.is_some_and(|live| live.catalog.tables().iter().any(|table| table.name.name == RUN_LOG));
         let info = TargetInfo { name: target.name.clone(), kind: target.connection.kind.name.to_owned(), has_run_log };
-        if !self.targets.contains(&info) {
-            self.targets.push(info);
+        if !self.plan.targets.contains(&info) {
+            self.plan.targets.push(info);
         }
         let Some(live) = live else { return Vec::new() };
-        if graph.is_complete {
-            let (capabilities, database) = (target.dialect.capabilities(), target.database());
-            let neighbours = graph.tables().filter(|table| table.target.database() == database);
-            let declared: HashSet<String> =
-                neighbours.map(|table| capabilities.name_key(&table.name.to_string())).collect();
-            let ours = live.catalog.tables.iter().filter(|table| {
-                capabilities.same_name(&table.name.schema, name)
-                    && !table.is_view
-                    && table.column(LOAD_ID, capabilities).is_some()
-            });
-            for table in ours.filter(|table| !declared.contains(&capabilities.name_key(&table.name.to_string()))) {
-                let message = "is loaded by no declaration, and is kept".to_owned();
-                self.drift.push(Note {
-                    target: Some(target.name.clone()),
-                    table: Some(table.name.to_string()),
-                    column: None,
-                    message,
-                });
-            }
+        if self.graph.is_complete {
+            self.plan.drift.extend(drift::tables(self.graph, target, name, &live.catalog));
         }
         schema::create_schema(target, name, &live.catalog).into_iter().collect()
     }
 
-    fn add_table(&mut self, table: &Table, observed: &Observed, request: &Request) -> Vec<Step> {
+    fn add_table(&mut self, table: &Table) -> Vec<Step> {
         let is_whole = table.cursor.is_none() || (table.starts_over() && !table.reload);
-        if request.is_backfill() && is_whole && table.problems.is_empty() {
-            self.skipped.push(note(table, None, "is not loaded by cursor, so a range does not apply to it"));
+        if self.request.is_backfill() && is_whole && table.problems.is_empty() {
+            self.plan.skipped.push(note(table, None, "is not loaded by cursor, so a range does not apply to it"));
             return Vec::new();
         }
-        self.table_steps(table, observed).unwrap_or_else(|errors| {
-            let (target, name) = (Some(table.target.name.clone()), Some(table.name.to_string()));
-            for problem in
-                errors.into_iter().map(|error| Problem { target: target.clone(), table: name.clone(), ..error.into() })
-            {
-                if !self.errors.contains(&problem) {
-                    self.errors.push(problem);
-                }
+        if self.holds_back_as_new(table) {
+            return Vec::new();
+        }
+        self.plan.tables.push(Basis::of(table, self.observed));
+        let (steps, errors) = self.table_steps(table).unwrap_or_else(|errors| (Vec::new(), errors));
+        let summary = &mut self.plan.summary;
+        match steps.first().map(|step| step.action) {
+            _ if !errors.is_empty() => summary.blocked += 1,
+            Some(Action::CreateTable) => summary.create += 1,
+            Some(Action::Load | Action::Reload) | None => {}
+            Some(_) => summary.change += 1,
+        }
+        summary.load += usize::from(errors.is_empty());
+        let first = self.plan.errors.len();
+        for problem in errors.into_iter().map(|error| Problem::of(table, error)) {
+            if !self.plan.errors[first..].contains(&problem) {
+                self.plan.errors.push(problem);
             }
-            self.summary.blocked += 1;
-            Vec::new()
-        })
+        }
+        steps
     }
 
-    fn table_steps(&mut self, table: &Table, observed: &Observed) -> Result<Vec<Step>, Vec<Error>> {
+    /// Applies `new_tables`. A table of a saved plan has been reviewed.
+    fn holds_back_as_new(&mut self, table: &Table) -> bool {
+        let tables = &table.source.tables;
+        let Some(rule) = tables.new_tables.as_ref().filter(|rule| rule.value != NewTables::Sync) else { return false };
+        let Ok(Some(live)) = self.observed.live(table) else { return false };
+        let exists = |name: &TableName| live.catalog.table(name, table.capabilities()).is_some();
+        let is_new = self.request.saved.is_none()
+            && !table.is_unknown
+            && !table.names().any(exists)
+            && tables.is_found_by_pattern(&table.origin)
+            && self.graph.names.get(&table.source.name).is_some_and(|names| names.iter().any(exists));
+        if !is_new {
+            return false;
+        }
+        let message = format!("{} is new since the source's first load", table.describe_origin());
+        let help =
+            format!("add {} to `include`, with a description, or to `exclude`", toml_key(&table.origin.to_string()));
+        match rule.value {
+            NewTables::Fail => {
+                self.plan.errors.push(Error::config("new_table", message).at(&rule.span).help(help).into())
+            }
+            _ => self.plan.skipped.push(note(table, None, &format!("{message}; {help}"))),
+        }
+        true
+    }
+
+    /// Steps come with errors when a reviewer should see them, though they may not run.
+    fn table_steps(&mut self, table: &Table) -> Result<(Vec<Step>, Vec<Error>), Vec<Error>> {
         let with = |error: Error| table.problems.iter().cloned().chain([error]).collect::<Vec<_>>();
-        let nothing = Ok(Live::default());
-        let live = observed
-            .targets
-            .get(&table.target.name)
-            .unwrap_or(&nothing)
-            .as_ref()
-            .map_err(|error| with(error.clone()))?;
-        let extent = observed.extents.get(&table.address()).cloned().transpose().map_err(with)?.unwrap_or_default();
+        let (nothing, no_extent) = (Live::default(), Ok(Default::default()));
+        let live = self.observed.live(table).map_err(with)?.unwrap_or(&nothing);
+        let extent = self.observed.extents.get(&table.address()).unwrap_or(&no_extent);
+        let extent = extent.as_ref().map_err(|error| with(error.clone()))?;
         let progress = live.progress_of(table);
-        let diff = match extent.columns.as_ref().or(table.described.columns.as_ref()) {
+        let diff = match self.observed.columns_of(table) {
             Some(found) => diff(table, found, live, &progress.clone().unwrap_or_default()),
             // The source was not surveyed, and the cause is here or among the table's problems.
             None => Err(progress.clone().err().into_iter().collect()),
         };
-        let Diff { shape, writing, mut steps } = match diff {
+        let mut diff = match diff {
             Ok(diff) if table.problems.is_empty() => diff,
             outcome => return Err(table.problems.iter().cloned().chain(outcome.err().into_iter().flatten()).collect()),
         };
         let progress = progress.map_err(with)?;
-        if shape.fields.is_empty() {
+        if diff.shape.fields.is_empty() {
             // No file has shown a value yet. The first load that finds a row creates the table.
-            steps.retain(|step| step.action != Action::CreateTable);
+            diff.steps.retain(|step| step.action != Action::CreateTable);
         }
-        let load = load::step(table, &shape, &writing, &progress, &extent).map_err(with)?;
+        let load = load::step(table, &diff, live, &progress, extent).map_err(with)?;
+        let mut errors = refusals(table, &diff.steps);
+        if errors.is_empty() && table.permits.no_schema_changes && !live.has_run_log(table) {
+            errors.push(diff::schema_changes_forbidden("create_schema, since there is no run log"));
+        }
+        errors.extend(rights::missing(table, &diff, live, self.request.rights));
 
-        let warnings = shape.warnings.iter().chain(&writing.warnings).chain(&extent.warnings);
-        self.warnings.extend(warnings.map(|message| note(table, None, message)));
-        if load::starts_late(table, &progress) {
-            self.warnings.push(note(
-                table,
-                None,
-                "will lack the rows below --start-cursor until a backfill loads them",
-            ));
-        }
-        if progress.has_future_rows {
-            self.warnings.push(note(
-                table,
-                None,
-                "some cursor values lie more than a day ahead; they load, but are not the position",
-            ));
-        }
-        self.drift
-            .extend(shape.drift.iter().map(|column| note(table, Some(column), "is no longer loaded, and is kept")));
-        match steps.first().map(|step| step.action) {
-            Some(Action::CreateTable) => self.summary.create += 1,
-            Some(_) => self.summary.change += 1,
-            None => {}
-        }
-        self.summary.load += 1;
-        steps.push(load);
-        Ok(steps)
+        let current = table.current(&live.catalog);
+        let of_renames = current.iter().flat_map(|current| &current.warnings);
+        let warnings =
+            diff.shape.warnings.iter().chain(&diff.writing.warnings).chain(&extent.warnings).chain(of_renames);
+        let warnings = warnings.cloned().chain(load::warnings(table, &progress));
+        self.plan.warnings.extend(warnings.map(|message| note(table, None, &message)));
+        self.plan.drift.extend(current.iter().flat_map(|current| drift::columns(table, &diff, current)));
+        let ignored = diff.shape.ignored().filter_map(|column| table.destination_name(column).ok());
+        let why = "is new, and is left out by on_schema_change = \"ignore\"";
+        self.plan.skipped.extend(ignored.map(|column| note(table, Some(&column), why)));
+        Ok((diff.steps.into_iter().chain([load]).collect(), errors))
     }
 }
 
@@ -192,13 +204,7 @@ fn note(table: &Table, column: Option<&String>, message: &str) -> Note {
 
 impl Step {
     /// `detail` tells apart the steps of one action on one table.
-    fn new(
-        action: Action,
-        target: &Target,
-        table: &sqlload_api::TableName,
-        detail: Option<&str>,
-        reason: impl Into<String>,
-    ) -> Self {
+    fn new(action: Action, target: &Target, table: &TableName, detail: Option<&str>, reason: &str) -> Self {
         let subject = if table.name == RUN_LOG { table.schema.clone() } else { table.to_string() };
         let id = [Some(&*target.name), Some(&subject), Some(&word(action)), detail]
             .into_iter()
@@ -211,11 +217,16 @@ impl Step {
             target: target.name.clone(),
             connection: target.connection.name.clone(),
             table: table.to_string(),
-            reason: reason.into(),
+            reason: reason.to_owned(),
             sql: Vec::new(),
             hazards: Vec::new(),
             depends_on: Vec::new(),
             columns: Vec::new(),
+            estimated_rows: None,
+            renamed_from: None,
+            consent: None,
+            recreates: Vec::new(),
+            with_load: false,
             load: None,
         }
     }

@@ -1,10 +1,12 @@
 //! The steps that bring a live schema or table to its desired shape.
 
-use sqlload_api::{Capabilities, Catalog, Column, Field, Fit, LiveTable, RUN_LOG, SchemaChange, TableName};
+use sqlload_api::{Catalog, Column, Error, Field, LiveTable, RUN_LOG, SchemaChange, TableName};
 
+use super::masks::Masking;
 use super::{Action, ColumnChange, Hazard, Shape, Step, Writing};
 use crate::config::Target;
-use crate::graph::Table;
+use crate::graph::{Current, Table};
+use crate::observe::Live;
 
 pub(super) fn create_schema(target: &Target, schema: &str, catalog: &Catalog) -> Option<Step> {
     let (log, capabilities) = (TableName::new(schema, RUN_LOG), target.dialect.capabilities());
@@ -19,119 +21,116 @@ pub(super) fn create_schema(target: &Target, schema: &str, catalog: &Catalog) ->
     Some(Step { sql, ..Step::new(Action::CreateSchema, target, &log, None, reason) })
 }
 
-pub(super) fn table_steps(table: &Table, shape: &Shape, writing: &Writing, live: Option<&LiveTable>) -> Vec<Step> {
-    let Some(live) = live else { return vec![create_table(table, shape, writing)] };
-    let capabilities = table.capabilities();
-    let mut steps: Vec<Step> =
-        shape.all().filter_map(|field| alter_column(table, field, live.column(&field.name, capabilities))).collect();
-    for index in writing.indexes(table, shape).iter().filter(|index| !has_index(live, &index.columns)) {
-        let step = step(
-            table,
-            Action::CreateIndex,
-            Some(&index.columns.join(",")),
-            "loads look rows up by it",
-            &[SchemaChange::CreateIndex(&table.name, index)],
-        );
-        let indexed = index.columns.iter().filter_map(|name| shape.all().find(|field| field.name == *name));
-        let columns = indexed.map(|field| change(table, field, Some(&column(table, field)))).collect();
-        steps.push(Step { columns, hazards: vec![Hazard::LocksTable], ..step });
+pub(super) struct TableSteps<'a> {
+    pub table: &'a Table,
+    pub shape: &'a Shape,
+    pub writing: &'a Writing,
+    pub masking: &'a Masking,
+    pub live: &'a Live,
+}
+
+impl TableSteps<'_> {
+    /// Types change first, under the old names, because the views that make way for them are restored by those.
+    pub fn of(&self, current: Option<&Current>) -> Result<Vec<Step>, Vec<Error>> {
+        let Some(current) = current else { return Ok(vec![self.create_table()]) };
+        let mut steps = self.type_changes(current);
+        steps.extend(self.rename_table(current));
+        steps.extend(self.rename_columns(current));
+        steps.extend(self.add_columns(&current.renamed));
+        steps.extend(self.create_indexes(current));
+        steps.extend(self.set_comment(current.live));
+        steps.iter_mut().for_each(|step| step.with_load = self.goes_with_load());
+        self.make_way(&mut steps)?;
+        Ok(steps)
     }
-    if let Some(comment) = table.comment().filter(|comment| live.comment.as_ref() != Some(comment)) {
-        steps.push(step(
-            table,
-            Action::SetComment,
-            None,
-            "the description changed",
-            &[SchemaChange::SetComment(&table.name, comment)],
-        ));
+
+    fn create_table(&self) -> Step {
+        let name = &self.table.name;
+        let columns: Vec<Column> = self.shape.all().map(|field| column(self.table, field)).collect();
+        let indexes = self.writing.indexes(self.table, self.shape);
+        let mut changes = vec![SchemaChange::CreateTable(name, &columns)];
+        changes.extend(indexes.iter().map(|index| SchemaChange::CreateIndex(name, index)));
+        changes.extend(self.table.comment().map(|comment| SchemaChange::SetComment(name, comment)));
+        let step = self.step(Action::CreateTable, None, "the table does not exist", &changes);
+        Step { columns: self.shape.all().map(|field| self.change(field, None)).collect(), ..step }
     }
-    steps
+
+    fn rename_table(&self, current: &Current) -> Option<Step> {
+        let old = current.is_under_old_name.then_some(&current.live.name)?;
+        let change = SchemaChange::RenameTable(old, &self.table.name.name);
+        let step = self.step(Action::RenameTable, None, "`renamed_from` names it", &[change]);
+        Some(Step { renamed_from: Some(old.to_string()), ..step })
+    }
+
+    fn rename_columns(&self, current: &Current) -> impl Iterator<Item = Step> {
+        current.renames.iter().map(|rename| {
+            let change = SchemaChange::RenameColumn(&self.table.name, &rename.old, &rename.new);
+            let step = self.step(Action::RenameColumn, Some(&rename.new), "`renamed_columns` names it", &[change]);
+            Step { renamed_from: Some(rename.old.clone()), columns: self.unchanged(&[&rename.new]), ..step }
+        })
+    }
+
+    fn add_columns(&self, live: &LiveTable) -> impl Iterator<Item = Step> {
+        self.shape.all().filter(|field| live.column(&field.name, self.table.capabilities()).is_none()).map(|field| {
+            let change = SchemaChange::AddColumn(&self.table.name, &column(self.table, field));
+            let step = self.step(Action::AddColumn, Some(&field.name), "the column is new", &[change]);
+            Step { columns: vec![self.change(field, None)], ..step }
+        })
+    }
+
+    fn create_indexes(&self, current: &Current) -> impl Iterator<Item = Step> {
+        let wanted = self.writing.indexes(self.table, self.shape).into_iter();
+        wanted.filter(|index| !current.renamed.indexes.iter().any(|live| live.starts_with(&index.columns))).map(
+            |index| {
+                let change = SchemaChange::CreateIndex(&self.table.name, &index);
+                Step {
+                    columns: self.unchanged(&index.columns.iter().collect::<Vec<_>>()),
+                    hazards: vec![Hazard::LocksTable],
+                    estimated_rows: current.live.estimated_rows,
+                    ..self.step(
+                        Action::CreateIndex,
+                        Some(&index.columns.join(",")),
+                        "loads look rows up by it",
+                        &[change],
+                    )
+                }
+            },
+        )
+    }
+
+    fn set_comment(&self, live: &LiveTable) -> Option<Step> {
+        let comment = self.table.comment().filter(|comment| live.comment.as_ref() != Some(comment))?;
+        let change = SchemaChange::SetComment(&self.table.name, comment);
+        Some(self.step(Action::SetComment, None, "the description changed", &[change]))
+    }
+
+    pub fn step(&self, action: Action, detail: Option<&str>, reason: &str, changes: &[SchemaChange]) -> Step {
+        let sql = changes.iter().flat_map(|change| self.table.target.dialect.schema_sql(change)).collect();
+        Step { sql, ..Step::new(action, &self.table.target, &self.table.name, detail, reason) }
+    }
+
+    fn change(&self, field: &Field, live: Option<&Column>) -> ColumnChange {
+        change(self.table, self.shape, field, live)
+    }
+
+    fn unchanged(&self, names: &[&String]) -> Vec<ColumnChange> {
+        let fields = names.iter().filter_map(|name| self.shape.all().find(|field| field.name == **name));
+        fields.map(|field| self.change(field, Some(&column(self.table, field)))).collect()
+    }
 }
 
-fn create_table(table: &Table, shape: &Shape, writing: &Writing) -> Step {
-    let columns: Vec<Column> = shape.all().map(|field| column(table, field)).collect();
-    let indexes = writing.indexes(table, shape);
-    let mut changes = vec![SchemaChange::CreateTable(&table.name, &columns)];
-    changes.extend(indexes.iter().map(|index| SchemaChange::CreateIndex(&table.name, index)));
-    changes.extend(table.comment().map(|comment| SchemaChange::SetComment(&table.name, comment)));
-    let step = step(table, Action::CreateTable, None, "the table does not exist", &changes);
-    Step { columns: shape.all().map(|field| change(table, field, None)).collect(), ..step }
-}
-
-fn alter_column(table: &Table, field: &Field, live: Option<&Column>) -> Option<Step> {
-    let wanted = column(table, field);
-    let step = match live {
-        Some(live) if live.kind == wanted.kind => return None,
-        Some(_) => {
-            let change = SchemaChange::Retype(&table.name, &wanted);
-            Step {
-                hazards: vec![Hazard::RewritesTable],
-                ..step(table, Action::RetypeColumn, Some(&field.name), "its type was provisional", &[change])
-            }
-        }
-        None => step(
-            table,
-            Action::AddColumn,
-            Some(&field.name),
-            "the column is new",
-            &[SchemaChange::AddColumn(&table.name, &wanted)],
-        ),
-    };
-    Some(Step { columns: vec![change(table, field, live)], ..step })
-}
-
-fn step(table: &Table, action: Action, detail: Option<&str>, reason: &str, changes: &[SchemaChange]) -> Step {
-    let sql = changes.iter().flat_map(|change| table.target.dialect.schema_sql(change)).collect();
-    Step { sql, ..Step::new(action, &table.target, &table.name, detail, reason) }
-}
-
-fn column(table: &Table, field: &Field) -> Column {
+pub(super) fn column(table: &Table, field: &Field) -> Column {
     Column { name: field.name.clone(), kind: table.target.dialect.stored_as(&field.stored) }
 }
 
-fn change(table: &Table, field: &Field, live: Option<&Column>) -> ColumnChange {
+pub(super) fn change(table: &Table, shape: &Shape, field: &Field, live: Option<&Column>) -> ColumnChange {
     let Column { name, kind } = column(table, field);
     ColumnChange {
+        inferred: shape.guessed.contains(&name),
         name,
         before: live.map(|live| live.kind.clone()),
         after: Some(kind),
-        masked: false,
-        inferred: field.fit == Fit::Guessed,
-    }
-}
-
-fn has_index(live: &LiveTable, columns: &[String]) -> bool {
-    live.indexes.iter().any(|index| index.starts_with(columns))
-}
-
-/// How a schema step stands to the table as it is now.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Standing {
-    Pending,
-    Done,
-    /// Neither as it was planned on, nor as the step would leave it.
-    Stale,
-}
-
-pub fn standing(step: &Step, live: Option<&LiveTable>, capabilities: &Capabilities) -> Standing {
-    let Some(live) = live else {
-        return if step.action == Action::CreateTable { Standing::Pending } else { Standing::Stale };
-    };
-    let kind = |change: &ColumnChange| live.column(&change.name, capabilities).map(|column| column.kind.clone());
-    let is_before = step.columns.iter().all(|change| kind(change) == change.before);
-    // Another run may have settled an inferred column on another type.
-    let is_after =
-        step.columns.iter().all(|change| kind(change) == change.after || (change.inferred && kind(change).is_some()));
-    match step.action {
-        Action::SetComment => Standing::Pending,
-        Action::CreateIndex
-            if has_index(live, &step.columns.iter().map(|change| change.name.clone()).collect::<Vec<_>>()) =>
-        {
-            Standing::Done
-        }
-        Action::CreateIndex => Standing::Pending,
-        Action::AddColumn | Action::RetypeColumn if is_before => Standing::Pending,
-        _ if is_after => Standing::Done,
-        _ => Standing::Stale,
+        masked: field.mask.is_some(),
+        mask: field.mask,
     }
 }

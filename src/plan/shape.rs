@@ -4,11 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 
 use sqlload_api::settings::Spanned;
 use sqlload_api::{
-    Column, Error, Field, Fit, LINEAGE_COLUMNS, LiveTable, Result, STAMP_COLUMNS, SourceColumn, SourceColumns, Type,
+    Error, Field, Fit, LINEAGE_COLUMNS, LiveTable, Progress, Result, STAMP_COLUMNS, SourceColumn, SourceColumns, Type,
     toml_key,
 };
 
-use crate::graph::Table;
+use super::masks;
+use super::typing::{TypeChange, Typed, Typing};
+use crate::config::{Contract, OnSchemaChange};
+use crate::graph::{Current, Table};
+
+const IGNORED: &str = "on_schema_change";
 
 #[derive(Debug, Clone, Default)]
 pub struct Shape {
@@ -18,7 +23,12 @@ pub struct Shape {
     pub added: Vec<Field>,
     /// Every column that the source has, by its own name, whether or not it loads.
     pub source_names: Vec<String>,
-    pub excluded: Vec<String>,
+    /// Of those, each that a setting leaves out, with that setting.
+    pub left_out: BTreeMap<String, &'static str>,
+    /// The fields whose live columns change type.
+    pub retyped: HashMap<String, TypeChange>,
+    /// The fields whose types no row has settled.
+    pub guessed: Vec<String>,
     /// False while there is no file to tell of any.
     pub has_source_columns: bool,
     /// Live columns that nothing loads.
@@ -27,12 +37,15 @@ pub struct Shape {
 }
 
 type Pin = (Spanned<String>, Spanned<Type>);
+type Natives = BTreeMap<String, Result<Type>>;
 
 struct Shaper<'a> {
     table: &'a Table,
+    current: Option<&'a Current<'a>>,
+    /// Under the new names.
     live: Option<&'a LiveTable>,
-    provisional: &'a [String],
-    natives: &'a BTreeMap<String, Result<Type>>,
+    progress: &'a Progress,
+    natives: &'a Natives,
 }
 
 impl Shape {
@@ -40,57 +53,32 @@ impl Shape {
     pub(super) fn of(
         table: &Table,
         found: &SourceColumns,
-        live: Option<&LiveTable>,
-        provisional: &[String],
-        natives: &BTreeMap<String, Result<Type>>,
+        current: Option<&Current>,
+        progress: &Progress,
+        natives: &Natives,
     ) -> (Self, Vec<Error>) {
-        let shaper = Shaper { table, live, provisional, natives };
+        let live = current.map(|current| &*current.renamed);
+        let shaper = Shaper { table, current, live, progress, natives };
         let lineage = LINEAGE_COLUMNS.iter().filter(|_| table.is_files());
         let added = lineage.chain(&STAMP_COLUMNS).map(|(name, kind)| Field::added(name, kind.clone())).collect();
-        let mut shape = Self { added, ..Self::default() };
-        let mut problems = Vec::new();
+        let mut shape = Self { added, has_source_columns: !found.columns.is_empty(), ..Self::default() };
+        let mut problems = shaper.unfounded_renames(found);
 
         let columns = shaper.with_absent_columns(found, &mut shape.warnings, &mut problems);
         let pins = shaper.pins_by_column(&columns);
-        let mut taken: HashMap<String, &str> = HashMap::new();
-        for column in columns.iter().filter(|column| !shaper.is_excluded(&column.name)) {
-            let Ok(name) = table.destination_name(&column.name).map_err(|problem| problems.push(problem)) else {
-                continue;
-            };
-            if shape.added.iter().any(|ours| table.capabilities().same_name(&ours.name, &name)) {
-                continue;
-            }
-            if let Some(other) = taken.insert(table.capabilities().name_key(&name), &column.name) {
-                problems.push(clash(table, other, &column.name, &name));
-                continue;
-            }
-            match shaper.field(column, name, pins.get(&*column.name).copied()) {
-                Ok(Some(field)) => {
-                    let note = column.note.as_ref().filter(|_| {
-                        field.fit != Fit::Pinned && !field.opaque && column.kind.as_ref() == Some(&field.stored)
-                    });
-                    shape.warnings.extend(note.map(|note| format!("column `{}` {note}", column.name)));
-                    shape.fields.push(field);
-                }
-                Ok(None) => {}
-                Err(problem) => problems.push(problem),
-            }
+        let mut taken = HashMap::new();
+        for column in &columns {
+            problems.extend(shaper.add(&mut shape, column, pins.get(&*column.name).copied(), &mut taken).err());
         }
         shape.source_names = columns.iter().map(|column| column.name.clone()).collect();
-        shape.excluded = shape.source_names.iter().filter(|name| shaper.is_excluded(name)).cloned().collect();
-        shape.has_source_columns = !found.columns.is_empty();
-        problems.extend(shaper.check_whole(&shape));
         if shape.has_source_columns {
             shape.warnings.extend(shaper.idle_exclusions(&columns));
-            let is_loaded =
-                |column: &&Column| shape.all().any(|field| table.capabilities().same_name(&field.name, &column.name));
-            shape.drift = live
-                .iter()
-                .flat_map(|live| &live.columns)
-                .filter(|column| !is_loaded(column))
-                .map(|column| column.name.clone())
-                .collect();
+            let is_loaded = |name: &&String| shape.all().any(|field| table.capabilities().same_name(&field.name, name));
+            let names = live.iter().flat_map(|live| &live.columns).map(|column| &column.name);
+            shape.drift = names.filter(|name| !is_loaded(name)).cloned().collect();
         }
+        problems.extend(masks::idle(table, &shape));
+        problems.extend(shaper.check_whole(&shape));
         (shape, problems)
     }
 
@@ -104,15 +92,15 @@ impl Shape {
         self.all().take(self.fields.len() + self.added.len() - STAMP_COLUMNS.len()).cloned().collect()
     }
 
-    /// The columns whose types no row has settled.
-    pub fn guessed(&self) -> Vec<String> {
-        self.fields.iter().filter(|field| field.fit == Fit::Guessed).map(|field| field.name.clone()).collect()
+    /// The new columns that `on_schema_change` leaves out.
+    pub fn ignored(&self) -> impl Iterator<Item = &String> {
+        self.left_out.iter().filter(|(_, setting)| **setting == IGNORED).map(|(name, _)| name)
     }
 }
 
 impl<'a> Shaper<'a> {
     fn pins(&self) -> &'a [Pin] {
-        self.table.settings.columns.value().map_or(&[], |pins| &pins.0)
+        self.table.settings.columns.entries()
     }
 
     fn pins_by_column<'c>(&self, columns: &'c [SourceColumn]) -> HashMap<&'c str, &'a Spanned<Type>> {
@@ -163,73 +151,123 @@ impl<'a> Shaper<'a> {
         columns
     }
 
-    fn spellings(&self, source_name: &str) -> [String; 2] {
-        [source_name.to_owned(), self.table.destination_name(source_name).unwrap_or_default()]
-    }
-
-    fn is_excluded(&self, source_name: &str) -> bool {
-        let patterns = &self.table.settings.exclude_columns;
-        patterns.iter().any(|(pattern, _)| self.spellings(source_name).iter().any(|name| pattern.matches(name)))
+    /// A rename that the source has not made would only be followed by a new column of the old name.
+    fn unfounded_renames(&self, found: &SourceColumns) -> Vec<Error> {
+        let has = |name: &str| self.table.find_column(name, &found.columns, |column| &column.name).is_some();
+        let renames = self.current.iter().flat_map(|current| &current.renames);
+        let unfounded = renames.filter(|rename| !has(&rename.new) && (has(&rename.old) || !self.table.is_files()));
+        unfounded
+            .map(|rename| {
+                Error::config("unknown_column", format!("{} has no column `{}`", self.table.origin, rename.new))
+                    .at(&rename.span)
+                    .help("`renamed_columns` follows a rename at the source: { old = \"new\" }")
+            })
+            .collect()
     }
 
     /// A misspelled exclusion lets a column through, so it deserves a word.
     fn idle_exclusions(&self, columns: &[SourceColumn]) -> Vec<String> {
-        let own = self.table.settings.exclude_columns.iter().filter(|(_, is_own)| *is_own).map(|(pattern, _)| pattern);
-        own.filter(|pattern| {
-            !columns.iter().flat_map(|column| self.spellings(&column.name)).any(|name| pattern.matches(&name))
-        })
-        .map(|pattern| format!("`{}` in `exclude_columns` matches no column", pattern.text))
-        .collect()
+        let own = self.table.settings.exclude_columns.rules.iter().filter(|rule| rule.is_own).map(|rule| &rule.pattern);
+        own.filter(|pattern| !columns.iter().any(|column| self.table.names_column(pattern, &column.name)))
+            .map(|pattern| format!("`{}` in `exclude_columns` matches no column", pattern.text))
+            .collect()
+    }
+
+    /// `taken` has the source's name for each destination name so far.
+    fn add<'c>(
+        &self,
+        shape: &mut Shape,
+        column: &'c SourceColumn,
+        pin: Option<&Spanned<Type>>,
+        taken: &mut HashMap<String, &'c str>,
+    ) -> Result<()> {
+        let table = self.table;
+        if let Some(setting) = self.leaves_out(column, pin.is_some()) {
+            shape.left_out.insert(column.name.clone(), setting);
+            return Ok(());
+        }
+        let name = table.destination_name(&column.name)?;
+        if shape.added.iter().any(|ours| table.capabilities().same_name(&ours.name, &name)) {
+            return Ok(());
+        }
+        if let Some(other) = taken.insert(table.capabilities().name_key(&name), &column.name) {
+            return Err(clash(table, other, &column.name, &name));
+        }
+        let Some((field, typed)) = self.field(column, name, pin)? else { return Ok(()) };
+        if pin.is_none() && self.is_new(&field) && !self.admits(column, &field)? {
+            shape.left_out.insert(column.name.clone(), IGNORED);
+            return Ok(());
+        }
+        let is_as_noted = field.fit != Fit::Pinned && !field.opaque && column.kind.as_ref() == Some(&field.stored);
+        shape
+            .warnings
+            .extend(column.note.iter().filter(|_| is_as_noted).map(|note| format!("column `{}` {note}", column.name)));
+        shape.retyped.extend(typed.change.map(|change| (field.name.clone(), change)));
+        shape.guessed.extend(typed.is_guess.then(|| field.name.clone()));
+        shape.fields.push(field);
+        Ok(())
+    }
+
+    fn leaves_out(&self, column: &SourceColumn, is_pinned: bool) -> Option<&'static str> {
+        if self.table.is_excluded(&column.name) {
+            return Some("exclude_columns");
+        }
+        (!is_pinned && self.table.settings.contract.value() == Some(&Contract::Enforced)).then_some("contract")
+    }
+
+    /// A table that was made from a sample has no columns to hold to until its first rows commit.
+    fn is_new(&self, field: &Field) -> bool {
+        let is_sampled = !self.progress.has_rows && !self.progress.provisional.is_empty();
+        !is_sampled && self.live.is_some_and(|live| live.column(&field.name, self.table.capabilities()).is_none())
+    }
+
+    fn admits(&self, column: &SourceColumn, field: &Field) -> Result<bool> {
+        let Some(rule) = self.table.settings.on_schema_change.get() else { return Ok(true) };
+        if rule.value != OnSchemaChange::Fail {
+            return Ok(rule.value == OnSchemaChange::AppendNewColumns);
+        }
+        let (key, kind) = (toml_key(&field.name), serde_json::Value::from(field.stored.to_string()));
+        Err(Error::config("schema_change", format!("{} has a new column `{}`", self.table.origin, column.name))
+            .at(&rule.span)
+            .help(format!("accept it with columns = {{ {key} = {kind} }}, or leave it out with `exclude_columns`")))
     }
 
     /// `None` for a column that has no value and no type yet.
-    fn field(&self, column: &SourceColumn, name: String, pin: Option<&Spanned<Type>>) -> Result<Option<Field>> {
+    fn field(
+        &self,
+        column: &SourceColumn,
+        name: String,
+        pin: Option<&Spanned<Type>>,
+    ) -> Result<Option<(Field, Typed)>> {
         let (table, dialect) = (self.table, self.table.target.dialect);
-        let is_family = table.source.capabilities.family.is_some()
-            && table.source.capabilities.family == table.capabilities().family;
-        let kept = column.native.clone().filter(|_| is_family).map(Type::Native).or(column.kind.clone());
+        let family = table.source.capabilities.family.filter(|family| table.capabilities().family == Some(family));
+        let kept = column.native.clone().filter(|_| family.is_some()).map(Type::Native).or(column.kind.clone());
         let live = self.live.and_then(|live| live.column(&name, table.capabilities()));
-        let settled = live.filter(|live| !self.provisional.contains(&live.name) || !(column.inferred || pin.is_some()));
-        let guess = if column.inferred { Fit::Guessed } else { Fit::Exact };
-
-        let (stored, fit) = match (pin.map(|pin| self.resolve(pin)).transpose()?, settled, &kept) {
-            (Some(pinned), Some(live), _) if dialect.stored_as(&pinned) != live.kind => {
-                return Err(Error {
-                    span: pin.map(|pin| pin.span.clone()),
-                    ..type_change(table, live, &pinned, "is pinned as")
-                });
-            }
-            (Some(pinned), ..) => (pinned, Fit::Pinned),
-            (None, Some(live), Some(kept))
-                if !column.inferred
-                    && !kept.fits_in(&live.kind)
-                    && !column.kind.iter().any(|kind| kind.fits_in(&live.kind)) =>
-            {
-                return Err(type_change(table, live, &dialect.stored_as(kept), "the source now has"));
-            }
-            (None, Some(live), _) => (live.kind.clone(), Fit::Exact),
-            (None, None, Some(kept)) => (kept.clone(), guess),
-            (None, None, None) if let Some(live) = live => (live.kind.clone(), Fit::Guessed),
-            (None, None, None) if self.is_key_or_cursor(column) => (Type::Text, Fit::Guessed),
-            (None, None, None) => return Ok(None),
+        let mask = masks::of_column(table, column, pin)?;
+        let pin = pin.map(|pin| resolve(pin, self.natives)).transpose()?.or(mask.map(|_| Type::Text));
+        let old_name = self.current.zip(live).map(|(current, live)| current.old_name(&live.name));
+        let typing = Typing {
+            dialect,
+            column,
+            kept: kept.as_ref(),
+            pin: pin.as_ref(),
+            live,
+            is_provisional: self.progress.provisional.iter().any(|name| old_name == Some(name)),
+            auto_widens: table.settings.auto_widen.value() == Some(&true),
         };
-        let opaque = is_family && kept.is_some_and(|kept| kept.fits_in(&stored));
-        Ok(Some(Field {
+        let needed = || Typed { stored: Type::Text, fit: Fit::Guessed, is_guess: true, change: None };
+        let Some(typed) = typing.decide().or_else(|| self.is_key_or_cursor(column).then(needed)) else {
+            return Ok(None);
+        };
+        let field = Field {
             source: column.name.clone(),
             name: live.map_or(name, |live| live.name.clone()),
-            stored,
-            fit,
-            opaque,
-        }))
-    }
-
-    fn resolve(&self, pin: &Spanned<Type>) -> Result<Type> {
-        match &pin.value {
-            Type::Native(name) if let Some(resolved) = self.natives.get(name) => {
-                resolved.clone().map_err(|problem| problem.at(&pin.span))
-            }
-            kind => Ok(kind.clone()),
-        }
+            stored: typed.stored.clone(),
+            fit: typed.fit,
+            opaque: family.is_some() && mask.is_none() && kept.is_some_and(|kept| dialect.fits(&kept, &typed.stored)),
+            mask,
+        };
+        Ok(Some((field, typed)))
     }
 
     fn is_key_or_cursor(&self, column: &SourceColumn) -> bool {
@@ -250,7 +288,7 @@ impl<'a> Shaper<'a> {
             );
             problems.push(Error::config("too_many_columns", problem).help("leave some out with `exclude_columns`"));
         }
-        if !table.is_files() && shape.excluded.len() == shape.source_names.len() {
+        if !table.is_files() && shape.left_out.len() == shape.source_names.len() {
             problems.push(
                 Error::config("no_columns", format!("{} has no columns to load", table.origin))
                     .help("leave the table out with `exclude`"),
@@ -282,14 +320,12 @@ fn clash(table: &Table, first: &str, second: &str, name: &str) -> Error {
         .help(help)
 }
 
-fn type_change(table: &Table, live: &Column, wanted: &Type, because: &str) -> Error {
-    let message = format!(
-        "column `{}` of {} is {}, but {because} {wanted}; changing a type is not supported yet",
-        live.name, table.name, live.kind
-    );
-    Error::config("type_change", message).help(format!(
-        "alter the column or drop the table yourself, or keep loading the values that fit with columns = {{ {} = {} }}",
-        toml_key(&live.name),
-        serde_json::Value::from(live.kind.to_string()),
-    ))
+/// A native type as the destination understands it.
+pub fn resolve(pin: &Spanned<Type>, natives: &Natives) -> Result<Type> {
+    match &pin.value {
+        Type::Native(name) if let Some(resolved) = natives.get(name) => {
+            resolved.clone().map_err(|problem| problem.at(&pin.span))
+        }
+        kind => Ok(kind.clone()),
+    }
 }

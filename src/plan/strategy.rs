@@ -3,7 +3,7 @@
 use sqlload_api::settings::Spanned;
 use sqlload_api::{
     CursorColumn, CursorKind, Error, Field, Fit, Index, LOAD_ID, LOADED_AT, LiveTable, Method, OnFileChange, Progress,
-    Result, Write,
+    Result, Type, Write,
 };
 
 use super::Shape;
@@ -126,6 +126,10 @@ impl Writing {
         Write { table: table.name.clone(), fields: shape.written(), method, clear: table.starts_over() }
     }
 
+    pub(super) fn deletes(&self) -> bool {
+        !matches!(self.method, Method::Insert | Method::InsertNew { .. } | Method::Merge { .. })
+    }
+
     pub(super) fn indexes(&self, table: &Table, shape: &Shape) -> Vec<Index> {
         let on_key = (!self.key.is_empty()).then(|| Index { columns: self.key.clone(), bytewise: false });
         let cursor =
@@ -162,8 +166,8 @@ fn field<'a>(table: &Table, shape: &'a Shape, name: &Spanned<String>, what: &str
     let problem =
         |why: &str| Error::config("unknown_column", format!("{what} column `{}` {why}", name.value)).at(&name.span);
     match table.find_column(name, &shape.source_names, String::as_str) {
-        Some(source) if shape.excluded.contains(source) => {
-            Err(problem("is left out by `exclude_columns`").help("it must load"))
+        Some(source) if let Some(setting) = shape.left_out.get(source) => {
+            Err(problem(&format!("is left out by `{setting}`")).help("it must load"))
         }
         None if shape.has_source_columns => {
             Err(problem(&format!("is not in {}", table.origin)).suggest(name, &shape.source_names))
@@ -178,6 +182,12 @@ fn cursor(table: &Table, shape: &Shape) -> Result<Option<CursorColumn>> {
         return Ok(None);
     };
     let Some(field) = field(table, shape, setting, "cursor")? else { return Ok(None) };
+    if field.mask.is_some() {
+        let message = format!("the cursor `{}` is masked, and digests have no order", field.source);
+        return Err(Error::config("invalid_cursor", message)
+            .at(&setting.span)
+            .help("choose another, or take its mask off"));
+    }
     let Some(rule) = &table.cursor else {
         return Ok(Some(CursorColumn {
             name: field.name.clone(),
@@ -186,7 +196,10 @@ fn cursor(table: &Table, shape: &Shape) -> Result<Option<CursorColumn>> {
     };
     let stored = field.stored.cursor_kind();
     // A native type orders as the source's does, unless the source compares it as text.
-    let is_kept = field.opaque && rule.column.kind != CursorKind::Text;
+    let is_kept = match rule.column.kind {
+        CursorKind::Text => table.target.dialect.fits(&field.stored, &Type::Text),
+        _ => field.opaque,
+    };
     if is_kept
         || stored == Some(rule.column.kind)
         || (rule.column.kind.is_number() && stored.is_some_and(CursorKind::is_number))

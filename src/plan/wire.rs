@@ -1,17 +1,21 @@
 //! The plan as JSON. Later versions only add to it.
 
+use std::collections::BTreeMap;
+use std::ops::Not;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlload_api::{Error, Span, Type};
+use sqlload_api::{Error, Mask, Span, Type};
 
 use crate::config::{NullCursor, Strategy};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     pub schema_version: u32,
     pub id: String,
-    /// SHA-256 of this document as compact JSON, with this field empty.
+    /// SHA-256 of this document as compact JSON with sorted keys, and with this field empty.
     pub digest: String,
     pub ok: bool,
     pub summary: Summary,
@@ -21,10 +25,59 @@ pub struct Plan {
     pub warnings: Vec<Note>,
     pub errors: Vec<Problem>,
     pub skipped: Vec<Note>,
+    pub request: Flags,
+    pub tables: Vec<Basis>,
+}
+
+/// The flags that the plan was made with.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Flags {
+    pub target: Option<String>,
+    pub reload: bool,
+    pub start_cursor: Option<String>,
+    pub end_cursor: Option<String>,
+    pub batch_size: Option<String>,
+}
+
+/// What one table's steps were planned on. A saved plan is stale once any of it differs.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Basis {
+    pub table: String,
+    pub target: String,
+    pub source: String,
+    /// The table's name in its source.
+    pub origin: String,
+    /// The settings that apply to it, by their paths in the config.
+    pub declaration: BTreeMap<String, String>,
+    /// The server and database, with no credentials.
+    pub destination: Option<String>,
+    /// As the source declares them, or as a sample shows them.
+    pub source_columns: Option<Vec<FoundColumn>>,
+    /// The source's rows leave out what is NULL.
+    pub sparse: bool,
+    /// Changes whenever the live table's shape does. Null when there is no such table.
+    pub live_digest: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FoundColumn {
+    pub name: String,
+    #[serde(rename = "type")]
+    #[schemars(with = "Option<String>")]
+    pub kind: Option<Type>,
+    /// The source's own name for the type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub inferred: bool,
+    /// The type that `auto_widen` would go by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub widest: Option<Type>,
 }
 
 /// Counts of tables.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub create: usize,
     pub change: usize,
@@ -32,7 +85,7 @@ pub struct Summary {
     pub blocked: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TargetInfo {
     pub name: String,
     pub kind: String,
@@ -40,7 +93,7 @@ pub struct TargetInfo {
     pub has_run_log: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub id: String,
     pub action: Action,
@@ -51,18 +104,37 @@ pub struct Step {
     pub sql: Vec<String>,
     pub hazards: Vec<Hazard>,
     pub depends_on: Vec<String>,
+    /// On a load, every column that it writes.
     pub columns: Vec<ColumnChange>,
+    pub estimated_rows: Option<u64>,
+    /// The old name of a table or column that is renamed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<String>,
+    /// On a rebuild. Without it, the table is blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consent: Option<Consent>,
+    /// The views that are dropped and made again in the same transaction.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recreates: Vec<String>,
+    /// A schema step that runs in the commit of the reload, and so not in `apply`.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub with_load: bool,
     #[serde(flatten)]
     pub load: Option<Load>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     /// A schema and its run log, or whichever of them is missing.
     CreateSchema,
     CreateTable,
+    RenameTable,
     AddColumn,
+    RenameColumn,
+    WidenColumn,
+    /// A change of one column's type that is no widening.
+    RebuildTable,
     /// A provisional column, which holds no value yet.
     RetypeColumn,
     CreateIndex,
@@ -71,7 +143,18 @@ pub enum Action {
     Reload,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Consent {
+    /// `--allow-type-change-rebuild`.
+    Flag,
+    /// `allow_rebuild` in the config.
+    AllowRebuild,
+    /// The column gains or loses a mask, and none of its values stay.
+    Mask,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Hazard {
     RewritesTable,
@@ -81,17 +164,23 @@ pub enum Hazard {
     HoldsSnapshot,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ColumnChange {
     pub name: String,
+    #[schemars(with = "Option<String>")]
     pub before: Option<Type>,
+    #[schemars(with = "Option<String>")]
     pub after: Option<Type>,
     pub masked: bool,
+    /// `hash` or `hmac`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub mask: Option<Mask>,
     /// Told from a sample, so the load may still settle on another type.
     pub inferred: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Load {
     pub strategy: Strategy,
     pub route: Route,
@@ -100,20 +189,19 @@ pub struct Load {
     pub cursor: Option<CursorRange>,
     pub windows: Option<Windows>,
     pub commits: Commits,
-    pub estimated_rows: Option<u64>,
     /// How many files are to be read.
     pub files: Option<usize>,
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Route {
     Stream,
     Direct,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Commits {
     Once,
@@ -122,7 +210,7 @@ pub enum Commits {
 }
 
 /// Cursor values are JSON numbers when whole, and text otherwise.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CursorRange {
     pub column: String,
     pub position: Option<serde_json::Value>,
@@ -134,7 +222,7 @@ pub struct CursorRange {
     pub null_cursor: NullCursor,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Windows {
     pub start: serde_json::Value,
     /// The highest value seen, which lies in the last window.
@@ -143,7 +231,7 @@ pub struct Windows {
     pub count: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Note {
     pub target: Option<String>,
     pub table: Option<String>,
@@ -153,7 +241,7 @@ pub struct Note {
 }
 
 /// An error as JSON.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     pub code: String,
     pub message: String,
@@ -198,20 +286,6 @@ impl Problem {
             all.retryable &= next.retryable;
             all
         })
-    }
-}
-
-impl Plan {
-    /// Gives the plan its identity, once nothing more will change.
-    pub fn sealed(mut self, id: String) -> Self {
-        (self.schema_version, self.id, self.ok) = (SCHEMA_VERSION, id, self.errors.is_empty());
-        self.digest = String::new();
-        self.digest = sqlload_api::sha256_hex(serde_json::json!(self).to_string().as_bytes());
-        self
-    }
-
-    pub fn has_hazard(&self, hazard: Hazard) -> bool {
-        self.steps.iter().any(|step| step.hazards.contains(&hazard))
     }
 }
 

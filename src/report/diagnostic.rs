@@ -7,6 +7,7 @@ use miette::{
 use sqlload_api::printable;
 
 use crate::plan::Problem;
+use crate::policy::POLICY_FAILED;
 
 /// In a connection, only these keys' values are ever shown.
 const PUBLIC_KEYS: [&str; 9] =
@@ -26,8 +27,9 @@ impl ConfigFile {
         let mask = |line: &str| {
             let trimmed = line.trim_start();
             if trimmed.starts_with('[') && !line.contains('=') {
-                in_connection =
-                    !["sources", "targets"].iter().any(|section| trimmed[1..].trim_start().starts_with(section));
+                in_connection = !["sources", "targets", "[policies"]
+                    .iter()
+                    .any(|section| trimmed[1..].trim_start().starts_with(section));
                 return line.to_owned();
             }
             let key = trimmed.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
@@ -75,7 +77,7 @@ impl ConfigFile {
             (Some(table), 0) => format!("{table}: "),
             (Some(table), _) => format!("{table} and {others} more: "),
         };
-        let mut diagnostic = MietteDiagnostic::new(printable(&format!("{subject}{}", problem.message)));
+        let mut diagnostic = MietteDiagnostic::new(printable(&subject) + &message_lines(problem).join("\n"));
         diagnostic.help = problem.help.as_deref().map(printable);
         if let Some(span) = problem.span.as_ref().filter(|span| span.end <= self.text.len()) {
             // Only the first line of a span is shown.
@@ -92,6 +94,14 @@ impl ConfigFile {
             Ok(()) => text,
             Err(_) => format!("  × {report}\n"),
         }
+    }
+}
+
+/// Only what a policy's command printed has lines. In any other message, a line break is part of some value.
+pub(super) fn message_lines(problem: &Problem) -> Vec<String> {
+    match problem.code == POLICY_FAILED {
+        true => problem.message.lines().map(|line| printable(&line.replace('\t', "    "))).collect(),
+        false => vec![printable(&problem.message)],
     }
 }
 

@@ -1,11 +1,16 @@
 //! Plans, events, results and problems as text. Nothing here decides anything.
 
+mod contract;
 mod diagnostic;
+mod markdown;
 mod outcome;
 mod plan;
 mod progress;
+mod steps;
 
+pub use contract::differences_text;
 pub use diagnostic::ConfigFile;
+pub use markdown::plan_markdown;
 pub use outcome::outcome_text;
 pub use plan::{notes_text, plan_text};
 pub use progress::listener;

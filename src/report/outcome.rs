@@ -6,6 +6,9 @@ use crate::plan::{Action, plain, word};
 
 pub fn outcome_text(outcome: &Outcome, loads: bool) -> String {
     let tables = &outcome.tables;
+    if outcome.error.as_ref().is_some_and(|error| !error.retryable) {
+        return "Nothing was written.\n".to_owned();
+    }
     let shown = tables.iter().filter(|table| loads || table.status != Status::Skipped);
     let mut text = columns(shown.map(row), 2);
     if !text.is_empty() {
@@ -45,6 +48,10 @@ fn row(table: &TableResult) -> Vec<String> {
         match change.action {
             Action::CreateTable => "created".to_owned(),
             Action::AddColumn => format!("added {names}"),
+            Action::RenameTable => "renamed".to_owned(),
+            Action::RenameColumn => format!("renamed a column to {names}"),
+            Action::WidenColumn => format!("widened {names}"),
+            Action::RebuildTable => format!("rebuilt {names}"),
             Action::RetypeColumn => format!("retyped {names}"),
             Action::CreateIndex => format!("indexed {names}"),
             other => word(other).replace('_', " "),

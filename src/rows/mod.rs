@@ -4,12 +4,18 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
 use sqlload_api::stream::{Chunk, Origin, Rows};
-use sqlload_api::{Capabilities, Field, Misfit, Result, Type, batch_of};
+use sqlload_api::{Error, Field, Misfit, Result, Type, batch_of};
+
+use crate::graph::Table;
 
 /// `fields` are the source's own.
-pub fn prepare(rows: Rows, fields: &[Field], destination: &Capabilities) -> Result<Chunk> {
-    let Chunk::Arrow(batch) = &rows.chunk else { return Ok(rows.chunk) };
-    if !destination.text_holds_nul {
+pub fn prepare(rows: Rows, fields: &[Field], table: &Table) -> Result<Chunk> {
+    let batch = match &rows.chunk {
+        Chunk::Arrow(batch) => &masked(batch, fields, table)?,
+        _ if fields.iter().any(|field| field.mask.is_some()) => return Err(Error::internal("masked rows came direct")),
+        _ => return Ok(rows.chunk),
+    };
+    if !table.capabilities().text_holds_nul {
         for (field, array) in fields.iter().zip(batch.columns()) {
             if let Some(misfit) = find_nul(array, &field.carried()) {
                 let origin = rows.origin.of_row(misfit.row);
@@ -18,6 +24,15 @@ pub fn prepare(rows: Rows, fields: &[Field], destination: &Capabilities) -> Resu
         }
     }
     with_lineage(batch, &rows.origin).map(Chunk::Arrow)
+}
+
+fn masked(batch: &RecordBatch, fields: &[Field], table: &Table) -> Result<RecordBatch> {
+    let mask = |(field, array): (&Field, &ArrayRef)| -> Result<ArrayRef> {
+        let Some(mask) = field.mask else { return Ok(array.clone()) };
+        let texts = array.as_string_opt().ok_or_else(|| Error::internal("a masked column did not come as text"))?;
+        Ok(Arc::new(table.masker(mask)?.apply(texts)))
+    };
+    batch_of(fields.iter().zip(batch.columns()).map(mask).collect::<Result<_>>()?, batch.num_rows())
 }
 
 fn find_nul(array: &ArrayRef, kind: &Type) -> Option<Misfit> {

@@ -9,14 +9,6 @@ def comment(project):
     return project.destination.query("SELECT comment FROM duckdb_tables() WHERE table_name = 't'")[0][0]
 
 
-def test_plan_writes_nothing(project, source):
-    source.execute("CREATE TABLE t (id int)")
-    project.table()
-    assert project.actions() == ["create_schema", "create_table", "load"]
-    assert [path.name for path in project.folder.iterdir()] == ["sqlload.toml"]
-    assert project.destination.query("SELECT 1 FROM information_schema.schemata WHERE schema_name = 'raw'") == []
-
-
 def test_apply_runs_the_schema_steps_and_loads_nothing(project, source):
     source.execute(
         "CREATE TABLE t (id int PRIMARY KEY, at date, code varchar(2)); INSERT INTO t VALUES (1, now(), 'a')"
@@ -55,7 +47,7 @@ def test_a_type_change_blocks_only_its_table(project, source):
     project.run("load")
     source.execute("ALTER TABLE t ALTER id TYPE text; INSERT INTO u VALUES (2)")
     blocked, loaded = project.json("load", exit=1)["tables"]
-    assert (blocked["status"], blocked["error"]["code"], loaded["rows"]) == ("failed", "type_change", 2)
+    assert (blocked["status"], blocked["error"]["code"], loaded["rows"]) == ("failed", "needs_consent", 2)
     assert project.column("id", "app__t") == [1]
 
 

@@ -335,7 +335,7 @@ def test_t8_a_later_file_is_never_rounded(project):
     project.files("d", 'write_strategy = "append"')
     project.load()
     write("d/2.parquet", "1.239", pa.decimal128(8, 3))
-    assert "decimal(8,3)" in project.failure()["message"]
+    assert project.step("widen_column")["columns"][0]["after"] == "decimal(9,3)"
 
     project.files("d", 'write_strategy = "append"', 'columns = { n = "decimal(8,2)" }')
     assert "d/2.parquet, row 1: the value `1.239`" in project.failure()["message"]

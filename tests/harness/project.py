@@ -4,13 +4,23 @@ import json
 import os
 import subprocess
 import textwrap
+from functools import cache
 from pathlib import Path
+
+import jsonschema
 
 from .servers import PASSWORD
 
 ROOT = Path(__file__).parents[2]
 BINARY = os.environ.get("SQLLOAD_BINARY") or ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/sqlload"
 ADDED = ("_sqlload_",)
+SCHEMAS = {"plan": "plan", "apply": "result", "load": "result", "contract": "contract"}
+
+
+@cache
+def validator(name):
+    schema = json.loads((ROOT / f"schemas/{name}.schema.json").read_text())
+    return jsonschema.validators.validator_for(schema)(schema)
 
 
 class Project:
@@ -49,13 +59,28 @@ class Project:
         return finish(self.start(*args, **environment), exit)
 
     def json(self, *args, **options):
-        return json.loads(self.run(*args, "--json", **options).stdout)
+        """Holds what any test sees to the published schemas, unless it is so long that this would be slow."""
+        printed = self.run(*args, "--json", **options).stdout
+        document = json.loads(printed)
+        if args[0] in SCHEMAS and len(printed) < 100_000 and '"code": "usage"' not in printed:
+            validator(SCHEMAS[args[0]]).validate(document)
+        return document
 
     def plan(self, *args, **options):
         return self.json("plan", *args, **options)
 
     def actions(self, *args):
         return [step["action"] for step in self.plan(*args)["steps"]]
+
+    def step(self, action, *args, **options):
+        """The only step of this action in a new plan."""
+        [step] = [step for step in self.plan(*args, **options)["steps"] if step["action"] == action]
+        return step
+
+    def refusal(self, *args, **options):
+        """The only error of a new plan."""
+        [error] = self.plan(*args, exit=1, **options)["errors"]
+        return error
 
     def load(self, *args, **options):
         """The result of the only table."""
@@ -85,6 +110,10 @@ class Project:
 
     def count(self, what="*", table="t"):
         return self.destination.query(f'SELECT count({what}) FROM raw."{table}"')[0][0]
+
+    def tables(self):
+        names = self.destination.query("SELECT table_name FROM information_schema.tables WHERE table_schema = 'raw'")
+        return sorted(name for (name,) in names if not name.startswith(ADDED))
 
     def log(self, columns):
         return self.destination.query(f"SELECT {columns} FROM raw._sqlload_runs ORDER BY loaded_at")

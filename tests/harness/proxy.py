@@ -6,7 +6,10 @@ import threading
 
 
 class Proxy:
-    """`on_request` and `on_reply` see each piece of a connection's traffic, and return true to cut it there."""
+    """`on_request` and `on_reply` see each piece of a connection's traffic, and return true to cut it there.
+
+    One that returns bytes has those sent instead.
+    """
 
     def __init__(self, port, on_request=None, on_reply=None):
         self.server_port, self.hooks = port, (on_request, on_reply)
@@ -35,8 +38,8 @@ class Proxy:
 
 def relay(source, sink, hook, state):
     with contextlib.suppress(OSError):
-        while (data := source.recv(1 << 16)) and not (hook and hook(data, state)):
-            sink.sendall(data)
+        while (data := source.recv(1 << 16)) and (verdict := hook and hook(data, state)) is not True:
+            sink.sendall(verdict or data)
     for end in (source, sink):
         with contextlib.suppress(OSError):
             end.shutdown(socket.SHUT_RDWR)

@@ -22,7 +22,7 @@ QUICK = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "64MB"}
 def program(name):
     folders = [os.environ["PATH"], "/usr/sbin", *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)]
     found = shutil.which(name, path=os.pathsep.join(folders))
-    assert found, f"{name} is not installed: run `make servers`"
+    assert found, f"{name} is not installed: run `make servers tools`"
     return found
 
 
@@ -128,6 +128,14 @@ class Database:
 
     def via(self, port):
         return Database(port, self.name, self.user)
+
+    def role(self, *grants):
+        """This database as a new user, who has only `grants`."""
+        name = f"role_{uuid.uuid4().hex[:12]}"
+        self.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{PASSWORD}'")
+        for grant in grants:
+            self.execute(f"GRANT {grant} TO {name}")
+        return Database(self.port, self.name, name)
 
     @property
     def toml(self):

@@ -1,5 +1,6 @@
 //! Columns as a source finds them, and as they travel to the destination.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -39,6 +40,8 @@ pub struct SourceColumn {
     pub native: Option<String>,
     /// The type is told from values, not declared.
     pub inferred: bool,
+    /// For an inferred column: the type that holds its values when `true` may be 1, and a local time UTC.
+    pub widest: Option<Type>,
     /// What a reviewer should know about `kind`.
     pub note: Option<String>,
 }
@@ -58,9 +61,24 @@ pub enum Fit {
     Guessed,
     /// The value must spell one of the type's: `2.0` is an `int`, and `007` is not.
     Exact,
+    /// Under `auto_widen`: also a value of a type that the column may have had, such as `true` in an `int`.
+    Widened,
     /// The user chose the type: `007` is 7, and a time with no offset is UTC.
     Pinned,
 }
+
+/// What stands in a column in place of its values: their SHA-256 in hex, keyed for `Hmac`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mask {
+    Hash,
+    Hmac,
+}
+
+/// By column, a word that changes whenever its mask or that mask's key does.
+pub type MaskPrints = BTreeMap<String, String>;
+/// The print of a column that looks masked, when the run log no longer says how.
+pub const UNKNOWN_MASK: &str = "unknown";
 
 /// One column on its way from the source to the destination.
 #[derive(Debug, Clone, PartialEq)]
@@ -72,12 +90,14 @@ pub struct Field {
     pub fit: Fit,
     /// Carried as the bytes that both ends speak, because they are of one family.
     pub opaque: bool,
+    /// The source sends it as text, and keeps its values out of errors.
+    pub mask: Option<Mask>,
 }
 
 impl Field {
     /// A column that we add.
     pub fn added(name: &str, stored: Type) -> Self {
-        Self { source: name.to_owned(), name: name.to_owned(), stored, fit: Fit::Exact, opaque: false }
+        Self { source: name.to_owned(), name: name.to_owned(), stored, fit: Fit::Exact, opaque: false, mask: None }
     }
 
     /// The type of the values in transit. The destination makes a native type from its text.

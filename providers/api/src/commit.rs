@@ -1,6 +1,6 @@
 //! A commit: what it writes, how, and the record that it leaves in the run log.
 
-use crate::{CursorColumn, Error, Field, FileVersion, TableName, Window};
+use crate::{CursorColumn, Error, Field, FileVersion, MaskPrints, TableName, Window};
 
 pub const RUN_LOG: &str = "_sqlload_runs";
 
@@ -77,5 +77,9 @@ pub struct Record {
     pub starts_over: bool,
     /// Columns whose types came from a sample, and may change until rows commit.
     pub provisional: Vec<String>,
+    /// `None` when the commit changes no column and no row.
+    pub masks: Option<MaskPrints>,
+    /// Nothing of the step is left to do.
+    pub completes_step: bool,
     pub error: Option<Error>,
 }

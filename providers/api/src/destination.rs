@@ -7,19 +7,28 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::stream::{Checkpoint, Chunk};
-use crate::{Capabilities, Column, Commit, Cursor, CursorColumn, FileVersion, Record, Result, TableName, Type};
+use crate::{
+    Alteration, Catalog, Commit, Cursor, CursorColumn, Dependents, FileVersion, MaskPrints, Record, Result, TableName,
+    Type,
+};
 
 /// A handle that cannot write. Planning gets nothing else.
 #[async_trait]
 pub trait Inspector: Send {
-    /// Every table of `schemas`, or just the one named `only`, in a fixed number of queries.
-    async fn catalog(&mut self, schemas: &[String], only: Option<&str>) -> Result<Catalog>;
+    /// Every table of `schemas`, or just those named in `only`, in a fixed number of queries.
+    async fn catalog(&mut self, schemas: &[String], only: &[String]) -> Result<Catalog>;
 
     /// What the catalog would report for a column created with this native type.
     async fn resolve_native(&mut self, name: &str) -> Result<Type>;
 
     /// How far each table has been loaded, in order.
     async fn progress(&mut self, queries: &[ProgressQuery], now: i64) -> Result<Vec<Result<Progress>>>;
+
+    /// What the run log of `schema` says that a plan has done to `tables`, by name.
+    async fn done(&mut self, schema: &str, tables: &[&str], plan_id: &str) -> Result<BTreeMap<String, Done>>;
+
+    /// What others have built on a table, and what becomes of it under `alteration`.
+    async fn dependents(&mut self, alteration: &Alteration) -> Result<Dependents>;
 }
 
 /// A destination, open for one run.
@@ -57,42 +66,6 @@ pub trait Writer: Inspector {
     async fn has_commit(&mut self, record: &Record) -> Result<bool>;
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Catalog {
-    pub schemas: Vec<String>,
-    pub tables: Vec<LiveTable>,
-    /// The native types that pins name, as the destination understands them.
-    pub natives: BTreeMap<String, Result<Type>>,
-}
-
-impl Catalog {
-    pub fn table(&self, name: &TableName, capabilities: &Capabilities) -> Option<&LiveTable> {
-        let same = |a: &str, b: &str| capabilities.same_name(a, b);
-        self.tables.iter().find(|table| same(&table.name.name, &name.name) && same(&table.name.schema, &name.schema))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct LiveTable {
-    pub name: TableName,
-    pub columns: Vec<Column>,
-    #[serde(default)]
-    pub comment: Option<String>,
-    /// The columns of each index.
-    #[serde(default)]
-    pub indexes: Vec<Vec<String>>,
-    /// A view, or anything else that takes a table's name and cannot take rows.
-    #[serde(default)]
-    pub is_view: bool,
-}
-
-impl LiveTable {
-    pub fn column(&self, name: &str, capabilities: &Capabilities) -> Option<&Column> {
-        self.columns.iter().find(|column| capabilities.same_name(&column.name, name))
-    }
-}
-
 /// Asked only of a table that exists.
 #[derive(Debug, Clone)]
 pub struct ProgressQuery {
@@ -101,6 +74,8 @@ pub struct ProgressQuery {
     pub has_run_log: bool,
     /// Also list the files that the table holds.
     pub files: bool,
+    /// The columns to look into for masked values, if the log does not tell of masks.
+    pub maybe_masked: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -112,5 +87,17 @@ pub struct Progress {
     pub has_future_rows: bool,
     pub files: Vec<FileVersion>,
     pub provisional: Vec<String>,
+    pub masks: MaskPrints,
     pub last_loaded_at: Option<i64>,
+}
+
+/// How far one plan has got with one table.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Done {
+    pub is_applied: bool,
+    pub is_loaded: bool,
+    /// Where the last window that committed ends, and the table's position after it.
+    pub window_end: Option<String>,
+    pub position: Option<String>,
 }

@@ -8,6 +8,12 @@ pub trait Dialect: Send + Sync {
     /// The type that the catalog reports for a column created as `kind`.
     fn stored_as(&self, kind: &Type) -> Type;
 
+    /// [`Type::fits_in`], for native types too.
+    fn fits(&self, narrow: &Type, wide: &Type) -> bool;
+
+    /// Whether widening a column writes its values anew.
+    fn rewrites(&self, from: &Type, to: &Type) -> bool;
+
     fn schema_sql(&self, change: &SchemaChange) -> Vec<String>;
 
     /// The statements of one commit, with placeholders for what only the run knows.
@@ -54,7 +60,21 @@ pub enum SchemaChange<'a> {
     CreateTable(&'a TableName, &'a [Column]),
     CreateIndex(&'a TableName, &'a Index),
     AddColumn(&'a TableName, &'a Column),
-    /// Changes the type of a column that holds only NULL.
-    Retype(&'a TableName, &'a Column),
+    RenameTable(&'a TableName, &'a str),
+    /// The old name, and the new.
+    RenameColumn(&'a TableName, &'a str, &'a str),
+    /// The column as it is, and its new type.
+    Retype(&'a TableName, &'a Column, &'a Type, Conversion),
     SetComment(&'a TableName, &'a str),
+}
+
+/// What becomes of a column's values when its type changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Conversion {
+    /// The new type holds them all.
+    Widen,
+    /// Each is converted, and one that would not be the same fails the change.
+    Checked,
+    /// It has none, or they go in the same commit.
+    Discard,
 }

@@ -102,7 +102,8 @@ impl Error {
     }
 }
 
-fn nearest<'a>(wrong: &str, choices: &'a [String]) -> Option<&'a String> {
+/// The choice that `wrong` was probably meant to be.
+pub fn nearest<'a>(wrong: &str, choices: &'a [String]) -> Option<&'a String> {
     let wrong = wrong.to_lowercase();
     let likeness = |choice: &String| {
         let choice = choice.to_lowercase();

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows a particular database or file format.
 
+mod catalog;
 mod column;
 mod commit;
 mod cursor;
@@ -17,7 +18,9 @@ mod source;
 pub mod stream;
 pub mod temporal;
 mod types;
+mod widening;
 
+pub use catalog::*;
 pub use column::*;
 pub use commit::*;
 pub use cursor::*;

@@ -74,44 +74,6 @@ impl Type {
         }
     }
 
-    /// Whether `other` holds every value of this type unchanged.
-    pub fn fits_in(&self, other: &Self) -> bool {
-        match (self, other) {
-            _ if self == other => true,
-            (Self::SmallInt, Self::Int32 | Self::Int) | (Self::Int32, Self::Int) | (Self::Float32, Self::Float) => true,
-            (Self::Varchar(_), Self::Text) => true,
-            (Self::Varchar(length), Self::Varchar(room)) => length <= room,
-            (_, Self::Decimal(precision, scale)) => {
-                self.digits().is_some_and(|(whole, fraction)| whole <= precision - scale && fraction <= *scale)
-            }
-            _ => false,
-        }
-    }
-
-    /// The narrowest type that holds every value of both.
-    pub fn union(&self, other: &Self) -> Option<Self> {
-        if self.fits_in(other) {
-            return Some(other.clone());
-        }
-        if other.fits_in(self) {
-            return Some(self.clone());
-        }
-        let (ours, theirs) = (self.digits()?, other.digits()?);
-        let (whole, scale) = (ours.0.max(theirs.0), ours.1.max(theirs.1));
-        (whole + scale <= MAX_PRECISION).then_some(Self::Decimal(whole + scale, scale))
-    }
-
-    /// Digits before and after the point, for exact numbers.
-    fn digits(&self) -> Option<(u8, u8)> {
-        match self {
-            Self::SmallInt => Some((5, 0)),
-            Self::Int32 => Some((10, 0)),
-            Self::Int => Some((19, 0)),
-            Self::Decimal(precision, scale) => Some((precision - scale, *scale)),
-            _ => None,
-        }
-    }
-
     pub fn cursor_kind(&self) -> Option<CursorKind> {
         match self {
             Self::SmallInt | Self::Int32 | Self::Int => Some(CursorKind::Integer),
@@ -231,13 +193,5 @@ mod tests {
         for text in ["timestamp", "decimal", "decimal(39,0)", "decimal(2,3)", "varchar(0)", "native(\"int); drop\")"] {
             assert!(text.parse::<Type>().is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn a_union_loses_nothing() {
-        assert_eq!(Type::Decimal(8, 2).union(&Type::Decimal(5, 3)), Some(Type::Decimal(9, 3)));
-        assert_eq!(Type::Int.union(&Type::Decimal(4, 2)), Some(Type::Decimal(21, 2)));
-        assert_eq!(Type::Decimal(38, 0).union(&Type::Decimal(4, 2)), None);
-        assert_eq!(Type::Int.union(&Type::Float), None);
     }
 }

@@ -3,6 +3,7 @@
 mod catalog;
 mod connection;
 mod database;
+mod dependents;
 mod driver;
 mod session;
 mod syntax;

@@ -7,14 +7,16 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicr
 use arrow::datatypes::Schema;
 use async_trait::async_trait;
 use sqlload_api::stream::Chunk;
-use sqlload_api::{Catalog, Error, Field, FileVersion, LOAD_ID, LOADED_AT, Result, Type, batch_of};
+use sqlload_api::{
+    Alteration, Catalog, Dependents, Error, Field, FileVersion, LOAD_ID, LOADED_AT, Result, Type, batch_of,
+};
 use sqlload_sql::{Landing, Row, SEQUENCE, Session, Syntax, ident, idents, qualified};
 use tokio::sync::OwnedMutexGuard;
 
-use crate::catalog;
 use crate::database::{CATALOG, Database};
 use crate::driver::{Appender, Connection};
 use crate::syntax::{DuckDb, type_named};
+use crate::{catalog, dependents};
 
 /// Left to itself the appender takes a whole row group at once, and the source stalls meanwhile.
 const FLUSH_BYTES: usize = 16 << 20;
@@ -126,8 +128,13 @@ impl Session for DuckSession {
         self.execute("ROLLBACK").await.map(drop)
     }
 
-    async fn catalog(&mut self, schemas: &[String], only: Option<&str>) -> Result<Catalog> {
+    async fn catalog(&mut self, schemas: &[String], only: &[String]) -> Result<Catalog> {
         catalog::read(self, schemas, only).await
+    }
+
+    async fn dependents(&mut self, alteration: &Alteration) -> Result<Dependents> {
+        let alteration = alteration.clone();
+        self.run(move |connection| dependents::find(connection, &alteration)).await
     }
 
     async fn resolve_native(&mut self, name: &str) -> Result<Type> {

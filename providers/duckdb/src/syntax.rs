@@ -60,6 +60,10 @@ impl Syntax for DuckDb {
         if let [whole] = parts.as_slice() { whole.clone() } else { format!("({})", parts.join(" || chr(0) || ")) }
     }
 
+    fn fail_on_row(&self, _table: &str, query: &str, problem: &str) -> Vec<String> {
+        vec![format!("SELECT error({} || found) FROM ({query})", self.literal(problem))]
+    }
+
     fn bytewise_collation(&self) -> &'static str {
         "\"binary\""
     }

@@ -162,7 +162,7 @@ impl Inference {
         let column = |(name, (evidence, suspicion)): (String, (Evidence, Suspicion))| {
             let kind = evidence.kind();
             let note = suspicion.note().filter(|_| kind == Some(Type::Text));
-            SourceColumn { name, kind, native: None, inferred: true, note }
+            SourceColumn { name, kind, native: None, inferred: true, widest: evidence.widest(), note }
         };
         SourceColumns { columns: self.names.spellings.into_iter().zip(self.columns).map(column).collect(), sparse }
     }

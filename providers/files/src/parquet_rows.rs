@@ -36,7 +36,8 @@ pub fn send(file: &StoredFile, layout: &Layout, may_go_direct: bool, mut output:
 
     // A destination's own casts round without a word, so it gets only columns that need none.
     let is_lossless = |(field, place): (&Field, &Option<usize>)| {
-        place.is_none_or(|place| parquet.columns[place].kind.as_ref().is_some_and(|kind| kind.fits_in(&field.stored)))
+        let fits = |place: usize| parquet.columns[place].kind.as_ref().is_some_and(|kind| kind.fits_in(&field.stored));
+        field.mask.is_none() && place.is_none_or(fits)
     };
     if may_go_direct
         && can_go_direct(&parquet, wanted.iter().copied())

@@ -143,6 +143,11 @@ impl Layout {
             .help("add the column to the file, or leave the file out with `pattern`"))
     }
 
+    /// Whether a look at every value may give the field a type that holds more.
+    pub fn may_change(&self, field: &Field) -> bool {
+        matches!(field.fit, Fit::Guessed | Fit::Widened) && !self.is_settled
+    }
+
     pub fn fit(&self, field: &Field) -> Fit {
         if field.fit == Fit::Guessed && self.is_settled { Fit::Exact } else { field.fit }
     }

@@ -40,7 +40,7 @@ struct Batch<'a> {
 
 enum Fault {
     WrongGuess,
-    Misfit(String, Misfit),
+    Misfit { column: String, misfit: Misfit, could_widen: bool },
 }
 
 impl Visitor for Batch<'_> {
@@ -53,11 +53,12 @@ impl Visitor for Batch<'_> {
             Slot::Field(field) => {
                 self.filled += 1;
                 if let Err(misfit) = self.builders[field].push(cell) {
-                    let was_guessed = self.layout.fit(&self.layout.fields[field]) == Fit::Guessed;
-                    self.fault.get_or_insert(if was_guessed {
+                    let (builder, field) = (&self.builders[field], &self.layout.fields[field]);
+                    self.fault.get_or_insert(if self.layout.may_change(field) {
                         Fault::WrongGuess
                     } else {
-                        Fault::Misfit(names[column].clone(), misfit)
+                        let could_widen = field.fit == Fit::Exact && builder.could_widen(cell);
+                        Fault::Misfit { column: names[column].clone(), misfit, could_widen }
                     });
                 }
             }
@@ -72,8 +73,12 @@ impl Batch<'_> {
     fn end_record(&mut self, line: u64, output: &Output) -> Result<(), Stop> {
         match self.fault.take() {
             Some(Fault::WrongGuess) => return Err(Stop::WrongGuess),
-            Some(Fault::Misfit(column, misfit)) => {
-                return Err(misfit.into_error(&column, output.origin(vec![line]).of_row(0)).into());
+            Some(Fault::Misfit { column, misfit, could_widen }) => {
+                let mut error = misfit.into_error(&column, output.origin(vec![line]).of_row(0));
+                if could_widen {
+                    error.help = error.help.map(|help| help + "; or set auto_widen = true");
+                }
+                return Err(error.into());
             }
             None => self.lines.push(line),
         }

@@ -66,8 +66,9 @@ impl JsonReader {
                 (Place::AfterItem, Some(',')) => Place::AfterComma,
                 (Place::ListStart | Place::AfterItem, Some(']')) => Place::Outside,
                 (_, None) => return Err(self.invalid(0, "the file ends inside a list").help("it may be cut short")),
-                (place, Some(_)) => {
-                    let found = excerpt(self.text.rest().lines().next().unwrap_or_default());
+                (place, Some(found)) => {
+                    // No more is shown, since the rest of the line may hold values that are to be masked.
+                    let found = found.escape_debug();
                     let expected = if place == Place::AfterItem { "a comma" } else { "an object" };
                     return Err(self.invalid(0, &format!("expected {expected}, but found `{found}`")).help(SHAPE_HELP));
                 }

@@ -25,6 +25,23 @@ impl Syntax for Postgres {
         types::name_of(kind)
     }
 
+    fn fits(&self, narrow: &Type, wide: &Type) -> bool {
+        types::fits(narrow, wide)
+    }
+
+    fn rewrites(&self, from: &Type, to: &Type) -> bool {
+        types::rewrites(from, to)
+    }
+
+    /// The lock keeps a row from arriving between this check and what follows it.
+    fn fail_on_row(&self, table: &str, query: &str, problem: &str) -> Vec<String> {
+        let raise = format!("RAISE data_exception USING MESSAGE = {} || r.found", self.literal(problem));
+        let block = format!(
+            "#variable_conflict use_column DECLARE r record; BEGIN FOR r IN {query} LOOP {raise}; END LOOP; END"
+        );
+        vec![format!("LOCK TABLE {table}"), format!("DO {}", self.literal(&block))]
+    }
+
     /// Reads the same whatever `standard_conforming_strings` is. Only an error's message can bring a NUL here.
     fn literal(&self, text: &str) -> String {
         let quoted = text.replace('\'', "''").replace('\0', "\\0");

@@ -43,6 +43,38 @@ pub fn type_named(name: &str) -> Type {
     known.or_else(sized).unwrap_or_else(|| Type::Native(name.to_owned()))
 }
 
+/// Whether `wide` holds every value of `narrow` unchanged.
+pub fn fits(narrow: &Type, wide: &Type) -> bool {
+    if !matches!((narrow, wide), (Type::Native(_), _) | (_, Type::Native(_))) || narrow == wide {
+        return narrow.fits_in(wide);
+    }
+    let (narrow, wide) = (name_of(narrow), name_of(wide));
+    if let Some((narrow, wide)) = narrow.strip_suffix("[]").zip(wide.strip_suffix("[]")) {
+        return fits(&type_named(narrow), &type_named(wide));
+    }
+    let ((ours, size), (theirs, room)) = (split_modifier(&narrow), split_modifier(&wide));
+    match (ours.as_str(), size.as_slice(), theirs.as_str(), room.as_slice()) {
+        ("character varying" | "text", _, "character varying" | "text", []) => true,
+        ("smallint" | "integer" | "bigint", _, "numeric", []) => true,
+        _ if ours != theirs => false,
+        (.., []) => true,
+        ("numeric", [digits, scale], _, [all, after]) => scale <= after && digits - scale <= all - after,
+        // A longer `bit` pads its values with zeros.
+        (base, [size], _, [room]) => base != "bit" && size <= room,
+        _ => false,
+    }
+}
+
+/// Postgres changes only its catalog where a limit grows and the stored bytes stay.
+pub fn rewrites(from: &Type, to: &Type) -> bool {
+    let ((ours, size), (theirs, room)) = (split_modifier(&name_of(from)), split_modifier(&name_of(to)));
+    match ours.as_str() {
+        "character varying" | "text" => !fits(from, to),
+        "numeric" => theirs != ours || !(room.is_empty() || room.get(1) == size.get(1)),
+        base => theirs != ours || base == "character" || base.ends_with("[]"),
+    }
+}
+
 /// `timestamp(3) with time zone` is `timestamp with time zone` and `[3]`.
 pub fn split_modifier(name: &str) -> (String, Vec<i64>) {
     match name.split_once('(').and_then(|(before, rest)| Some((before, rest.split_once(')')?))) {

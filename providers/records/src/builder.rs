@@ -145,6 +145,14 @@ impl ColumnBuilder {
         Some(())
     }
 
+    /// Whether `auto_widen` would make room for a cell that does not fit.
+    #[cold]
+    pub fn could_widen(&self, cell: Cell) -> bool {
+        let mut evidence = Evidence::default();
+        evidence.observe(cell);
+        evidence.widest().and_then(|widest| self.kind.auto_widened(&widest)).is_some()
+    }
+
     #[cold]
     fn misfit(&self, cell: Cell) -> Misfit {
         let mut evidence = Evidence::default();
@@ -155,6 +163,7 @@ impl ColumnBuilder {
                 Some(Type::Decimal(MAX_PRECISION, theirs))
             }
             (Type::Date, Some(Type::TimestampNtz)) => Some(Type::TimestampNtz),
+            (Type::Date | Type::TimestampNtz, Some(Type::TimestampTz)) => Some(Type::TimestampTz),
             (kind, found) => found.and_then(|found| kind.union(&found)).filter(|wider| wider != kind),
         };
         let problem = format!("does not fit the type {}", self.kind);
@@ -169,7 +178,10 @@ fn number(text: &str, fit: Fit) -> Option<Number<'_>> {
 
 #[inline]
 fn units(text: &str, scale: u8, fit: Fit) -> Option<i128> {
-    let number = number(text, fit)?;
+    let Some(number) = number(text, fit) else {
+        let truth = parse_bool(text).filter(|_| fit == Fit::Widened)?;
+        return Some(i128::from(truth) * POWERS_OF_TEN[usize::from(scale)]);
+    };
     let changes_guess =
         fit == Fit::Guessed && (number.exponent.is_some() || number.fraction.len() > usize::from(scale));
     if changes_guess { None } else { number.units(scale) }
@@ -219,7 +231,7 @@ fn timestamp(text: &str, is_utc: bool, fit: Fit) -> Option<i64> {
         Some(Moment::Instant(micros)) => (micros, true),
         None => return infinity(text, fit).map(|sign| i64::from(sign) * INFINITE_TIMESTAMP),
     };
-    (has_offset == is_utc || fit == Fit::Pinned).then_some(micros)
+    (has_offset == is_utc || fit == Fit::Pinned || (is_utc && fit == Fit::Widened)).then_some(micros)
 }
 
 fn uuid(text: &str) -> Option<Vec<u8>> {

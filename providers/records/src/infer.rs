@@ -27,6 +27,8 @@ pub struct Evidence {
     whole_digits: usize,
     scale: usize,
     outgrows_int: bool,
+    /// Some number is not one that an `int` holds, however it is spelled.
+    needs_decimal: bool,
     outgrows_float: bool,
     /// Strings that spell a date or a time count as one, as they do in a cursor column.
     types_strings: bool,
@@ -54,8 +56,7 @@ impl Evidence {
     /// `None` until a value has been seen.
     pub fn kind(&self) -> Option<Type> {
         let only = |kinds: u16| self.kinds & !kinds == 0;
-        let fits_decimal = self.whole_digits + self.scale <= usize::from(MAX_PRECISION);
-        let decimal = fits_decimal.then_some(Type::Decimal(MAX_PRECISION, self.scale as u8));
+        let decimal = self.decimal();
         let float = (!self.outgrows_float).then_some(Type::Float);
         Some(match self.kinds {
             0 => return None,
@@ -71,12 +72,30 @@ impl Evidence {
         })
     }
 
+    /// The type that holds the values when `true` may be 1, and a local time UTC.
+    pub fn widest(&self) -> Option<Type> {
+        let only = |kinds: u16| self.kinds & !kinds == 0;
+        match self.kinds {
+            0 | BOOL => None,
+            _ if only(BOOL | WHOLE | FRACTION | FLOAT) && !self.needs_decimal => Some(Type::Int),
+            _ if only(BOOL | WHOLE | FRACTION | FLOAT) => self.decimal(),
+            kinds if only(DATE | LOCAL | INSTANT) && kinds & INSTANT != 0 => Some(Type::TimestampTz),
+            _ => None,
+        }
+    }
+
+    fn decimal(&self) -> Option<Type> {
+        let fits = self.whole_digits + self.scale <= usize::from(MAX_PRECISION);
+        fits.then_some(Type::Decimal(MAX_PRECISION, self.scale as u8))
+    }
+
     fn number(&mut self, text: &str, fractional: u16) -> Option<u16> {
         let number = Number::parse(text).filter(|number| !number.is_code())?;
         self.whole_digits = self.whole_digits.max(number.whole_digits());
         self.scale = self.scale.max(number.scale());
         self.outgrows_float = self.outgrows_float || !number.survives_as(text.parse().ok()?, FLOAT_DIGITS);
         self.outgrows_int |= number.is_whole() && text.parse::<i64>().is_err();
+        self.needs_decimal = self.needs_decimal || number.units(0).is_none_or(|units| i64::try_from(units).is_err());
         Some(match number.exponent {
             _ if number.is_whole() => WHOLE,
             Some(_) => FLOAT,

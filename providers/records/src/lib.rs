@@ -7,6 +7,7 @@ mod cast;
 mod cell;
 mod import;
 mod infer;
+mod mask;
 mod spell;
 
 pub use builder::ColumnBuilder;
@@ -14,4 +15,5 @@ pub use cast::cast;
 pub use cell::Cell;
 pub use import::{import, type_of};
 pub use infer::Evidence;
+pub use mask::Masker;
 pub use spell::spell;

@@ -2,12 +2,13 @@
 
 use sqlload_api::{Column, RUN_LOG, SchemaChange, TableName};
 
+use crate::retype::Retype;
 use crate::{Syntax, ident, qualified, run_log};
 
-pub fn statement(syntax: &dyn Syntax, change: &SchemaChange) -> String {
+pub fn statements(syntax: &dyn Syntax, change: &SchemaChange) -> Vec<String> {
     let define = |column: &Column| format!("{} {}", ident(&column.name), syntax.type_name(&column.kind));
     let define_all = |columns: &[Column]| columns.iter().map(define).collect::<Vec<_>>().join(", ");
-    match *change {
+    let statement = match *change {
         SchemaChange::CreateSchema(schema) => format!("CREATE SCHEMA IF NOT EXISTS {}", ident(schema)),
         SchemaChange::CreateRunLog(schema) => {
             let log = qualified(&TableName::new(schema, RUN_LOG));
@@ -25,15 +26,16 @@ pub fn statement(syntax: &dyn Syntax, change: &SchemaChange) -> String {
         SchemaChange::AddColumn(table, column) => {
             format!("ALTER TABLE {} ADD COLUMN {}", qualified(table), define(column))
         }
-        SchemaChange::Retype(table, column) => {
-            let (name, kind) = (ident(&column.name), syntax.type_name(&column.kind));
-            format!(
-                "ALTER TABLE {} ALTER COLUMN {name} TYPE {kind} USING CAST(CAST({name} AS TEXT) AS {kind})",
-                qualified(table)
-            )
+        SchemaChange::RenameTable(table, new) => format!("ALTER TABLE {} RENAME TO {}", qualified(table), ident(new)),
+        SchemaChange::RenameColumn(table, old, new) => {
+            format!("ALTER TABLE {} RENAME COLUMN {} TO {}", qualified(table), ident(old), ident(new))
+        }
+        SchemaChange::Retype(table, column, to, conversion) => {
+            return Retype { syntax, table, column, to }.statements(conversion);
         }
         SchemaChange::SetComment(table, comment) => {
             format!("COMMENT ON TABLE {} IS {}", qualified(table), syntax.literal(comment))
         }
-    }
+    };
+    vec![statement]
 }

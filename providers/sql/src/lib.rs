@@ -5,6 +5,7 @@
 mod ddl;
 mod methods;
 mod progress;
+mod retype;
 mod run_log;
 mod session;
 mod syntax;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sqlload_api::{
-    Cursor, CursorColumn, Error, FileVersion, LOADED_AT, Progress, ProgressQuery, Result, SOURCE_FILE, SOURCE_VERSION,
-    TableName,
+    Cursor, CursorColumn, Error, FileVersion, LOADED_AT, MaskPrints, Progress, ProgressQuery, Result, SOURCE_FILE,
+    SOURCE_VERSION, TableName, UNKNOWN_MASK,
 };
 
 use crate::run_log::{self, History};
@@ -112,5 +112,26 @@ async fn with_history(
         progress.files = versions.into_iter().map(|(path, version)| FileVersion { path, version }).collect();
     }
     progress.provisional = history.provisional;
+    progress.masks = match history.masks {
+        Some(masks) => masks,
+        None => look_masked(session, &table, &query.maybe_masked).await?,
+    };
     Ok(progress)
+}
+
+/// Goes by one value of each column.
+async fn look_masked(session: &mut dyn Session, table: &str, columns: &[String]) -> Result<MaskPrints> {
+    if columns.is_empty() {
+        return Ok(MaskPrints::new());
+    }
+    let is_digest = |name: &String| {
+        format!(
+            "(SELECT CAST({0} ~ '^[0-9a-f]{{64}}$' AS TEXT) FROM {table} WHERE {0} IS NOT NULL LIMIT 1)",
+            ident(name)
+        )
+    };
+    let sql = format!("SELECT {}", columns.iter().map(is_digest).collect::<Vec<_>>().join(", "));
+    let found = columns.iter().zip(session.query(&sql).await?.into_iter().flatten());
+    let masked = found.filter(|(_, is_digest)| is_digest.as_deref() != Some("false"));
+    Ok(masked.map(|(name, _)| (name.clone(), UNKNOWN_MASK.to_owned())).collect())
 }

@@ -1,14 +1,16 @@
 //! `_sqlload_runs`: its columns, and writing and reading its records.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use sqlload_api::{Column, Cursor, CursorKind, Error, FileVersion, RUN_LOG, Record, Result, TableName, Type, Window};
+use sqlload_api::{
+    Column, Cursor, CursorKind, Done, Error, FileVersion, MaskPrints, RUN_LOG, Record, Result, TableName, Type, Window,
+};
 
 use crate::{Session, Syntax, idents, qualified};
 
 const FORMAT_VERSION: u32 = 1;
 
-const COLUMNS: [(&str, Type); 19] = [
+const COLUMNS: [(&str, Type); 21] = [
     ("format_version", Type::Int32),
     ("table_name", Type::Text),
     ("action", Type::Text),
@@ -26,6 +28,8 @@ const COLUMNS: [(&str, Type); 19] = [
     ("files", Type::Json),
     ("starts_over", Type::Bool),
     ("provisional_columns", Type::Json),
+    ("masks", Type::Json),
+    ("completes_step", Type::Bool),
     ("error_code", Type::Text),
     ("error_message", Type::Text),
 ];
@@ -65,6 +69,8 @@ pub fn insert(syntax: &dyn Syntax, record: &Record) -> String {
         list(serde_json::json!(record.files)),
         record.starts_over.to_string(),
         list(serde_json::json!(record.provisional)),
+        optional(record.masks.as_ref().map(|masks| serde_json::json!(masks).to_string())),
+        record.completes_step.to_string(),
         optional(record.error.as_ref().map(|error| error.code.clone())),
         optional(record.error.as_ref().map(|error| error.message.clone())),
     ];
@@ -80,6 +86,33 @@ pub async fn contains(session: &mut dyn Session, record: &Record) -> Result<bool
         .is_empty())
 }
 
+pub async fn done(
+    session: &mut dyn Session,
+    schema: &str,
+    tables: &[&str],
+    plan_id: &str,
+) -> Result<BTreeMap<String, Done>> {
+    let sql = format!(
+        "SELECT table_name, status, CAST(completes_step AS TEXT), window_end, cursor_value FROM {} \
+         WHERE plan_id = {} AND table_name IN ({}) AND status <> 'failed' ORDER BY loaded_at",
+        log_of(schema),
+        session.syntax().literal(plan_id),
+        tables.iter().map(|table| session.syntax().literal(table)).collect::<Vec<_>>().join(", "),
+    );
+    let mut tables: BTreeMap<String, Done> = BTreeMap::new();
+    for row in session.query(&sql).await? {
+        let [Some(table), Some(status), completes_step, window_end, position] = row.as_slice() else { continue };
+        let done = tables.entry(table.clone()).or_default();
+        if status == "applied" {
+            done.is_applied = true;
+        } else {
+            done.is_loaded |= completes_step.as_deref() == Some("true");
+            (done.window_end, done.position) = (window_end.clone().or(done.window_end.take()), position.clone());
+        }
+    }
+    Ok(tables)
+}
+
 /// What the log says of one table, since it was last made or emptied.
 #[derive(Default)]
 pub struct History {
@@ -87,6 +120,7 @@ pub struct History {
     /// Oldest first.
     pub files: Vec<FileVersion>,
     pub provisional: Vec<String>,
+    pub masks: Option<MaskPrints>,
 }
 
 /// The histories of `tables`, by [`name_key`](sqlload_api::Capabilities::name_key), in one query.
@@ -104,23 +138,25 @@ pub async fn read(
         "SELECT table_name, format_version, CAST(loaded_at AS TEXT), \
            CASE WHEN loaded_at >= coalesce(started, loaded_at) THEN CAST(files AS TEXT) END, \
            CASE WHEN loaded_at >= coalesce(started, loaded_at) AND (filled IS NULL OR loaded_at > filled) \
-             THEN CAST(provisional_columns AS TEXT) END \
-         FROM (SELECT *, {} AS started, {} AS filled, {} AS latest FROM {} WHERE {name} IN ({})) AS r \
-         WHERE loaded_at = latest OR format_version > {FORMAT_VERSION} \
+             THEN CAST(provisional_columns AS TEXT) END, \
+           CAST(masks AS TEXT) \
+         FROM (SELECT *, {} AS started, {} AS filled, {} AS masked, {} AS latest FROM {} WHERE {name} IN ({})) AS r \
+         WHERE loaded_at IN (masked, latest) OR format_version > {FORMAT_VERSION} \
            OR (loaded_at >= coalesce(started, loaded_at) AND (files IS NOT NULL OR provisional_columns IS NOT NULL)) \
          ORDER BY loaded_at",
         last("starts_over"),
         last("status = 'loaded' AND row_count > 0"),
+        last("masks IS NOT NULL"),
         last("true"),
         log_of(schema),
         tables.iter().map(wanted).collect::<Vec<_>>().join(", "),
     );
     let mut histories = HashMap::new();
     for row in session.query(&sql).await? {
-        let [Some(table), version, loaded_at, files, provisional] = row.as_slice() else { continue };
+        let [Some(table), record @ ..] = row.as_slice() else { continue };
         let history = histories.entry(capabilities.name_key(table)).or_insert_with(|| Ok(History::default()));
         if let Ok(known) = history
-            && known.add(version.as_deref(), loaded_at.as_deref(), files.as_deref(), provisional.as_deref()).is_none()
+            && known.add(record).is_none()
         {
             let problem =
                 format!("{schema}.{RUN_LOG} has a record of this table that is damaged, or from a newer sqlload");
@@ -132,18 +168,16 @@ pub async fn read(
 }
 
 impl History {
-    fn add(
-        &mut self,
-        version: Option<&str>,
-        loaded_at: Option<&str>,
-        files: Option<&str>,
-        provisional: Option<&str>,
-    ) -> Option<()> {
+    fn add(&mut self, record: &[Option<String>]) -> Option<()> {
+        let [version, loaded_at, files, provisional, masks] = record.as_array()?.each_ref().map(Option::as_deref);
         version?.parse().ok().filter(|version: &u32| *version <= FORMAT_VERSION)?;
         let Cursor::TimestampTz(loaded_at) = CursorKind::TimestampTz.parse(loaded_at?).ok()? else { return None };
         self.last_loaded_at = Some(loaded_at);
         self.files.extend(serde_json::from_str::<Vec<FileVersion>>(files.unwrap_or("[]")).ok()?);
         self.provisional.extend(serde_json::from_str::<Vec<String>>(provisional.unwrap_or("[]")).ok()?);
+        if let Some(masks) = masks {
+            self.masks = Some(serde_json::from_str(masks).ok()?);
+        }
         Some(())
     }
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use sqlload_api::stream::Chunk;
-use sqlload_api::{Catalog, Field, Result, Stamp, TableName, Type};
+use sqlload_api::{Alteration, Catalog, Dependents, Field, Result, Stamp, TableName, Type};
 
 use crate::Syntax;
 
@@ -34,7 +34,9 @@ pub trait Session: Send {
     /// Drops any buffered rows, and rolls back.
     async fn rollback(&mut self) -> Result<()>;
 
-    async fn catalog(&mut self, schemas: &[String], only: Option<&str>) -> Result<Catalog>;
+    async fn catalog(&mut self, schemas: &[String], only: &[String]) -> Result<Catalog>;
+
+    async fn dependents(&mut self, alteration: &Alteration) -> Result<Dependents>;
 
     async fn resolve_native(&mut self, name: &str) -> Result<Type>;
 }

@@ -19,7 +19,18 @@ pub trait Syntax: Send + Sync {
         kind.clone()
     }
 
+    fn fits(&self, narrow: &Type, wide: &Type) -> bool {
+        narrow.fits_in(wide)
+    }
+
+    fn rewrites(&self, _from: &Type, _to: &Type) -> bool {
+        true
+    }
+
     fn literal(&self, text: &str) -> String;
+
+    /// Statements that fail as bad data if `query` of `table` gives a row: with `problem`, then its text `found`.
+    fn fail_on_row(&self, table: &str, query: &str, problem: &str) -> Vec<String>;
 
     /// The collation that compares text by its bytes.
     fn bytewise_collation(&self) -> &'static str;
@@ -116,8 +127,16 @@ impl Dialect for Sql {
         self.0.stored_as(kind)
     }
 
+    fn fits(&self, narrow: &Type, wide: &Type) -> bool {
+        self.0.fits(narrow, wide)
+    }
+
+    fn rewrites(&self, from: &Type, to: &Type) -> bool {
+        self.0.rewrites(from, to)
+    }
+
     fn schema_sql(&self, change: &SchemaChange) -> Vec<String> {
-        vec![ddl::statement(self.0, change)]
+        ddl::statements(self.0, change)
     }
 
     fn load_sql(&self, write: &Write) -> Vec<String> {

@@ -1,10 +1,12 @@
 //! The commit protocol over any session: one transaction holds the DDL, the rows and the log record.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use sqlload_api::stream::{Checkpoint, Chunk};
 use sqlload_api::{
-    Catalog, Commit, Cursor, CursorColumn, Error, Inspector, Progress, ProgressQuery, Record, Result, TableName, Type,
-    Writer,
+    Alteration, Catalog, Commit, Cursor, CursorColumn, Dependents, Done, Error, Inspector, Progress, ProgressQuery,
+    Record, Result, TableName, Type, Writer,
 };
 
 use crate::methods::{Statements, skips_staging, staging_name};
@@ -37,7 +39,7 @@ fn not_begun() -> Error {
 
 #[async_trait]
 impl<S: Session> Inspector for SqlWriter<S> {
-    async fn catalog(&mut self, schemas: &[String], only: Option<&str>) -> Result<Catalog> {
+    async fn catalog(&mut self, schemas: &[String], only: &[String]) -> Result<Catalog> {
         self.session.catalog(schemas, only).await
     }
 
@@ -47,6 +49,14 @@ impl<S: Session> Inspector for SqlWriter<S> {
 
     async fn progress(&mut self, queries: &[ProgressQuery], now: i64) -> Result<Vec<Result<Progress>>> {
         progress::read(&mut self.session, queries, now).await
+    }
+
+    async fn done(&mut self, schema: &str, tables: &[&str], plan_id: &str) -> Result<BTreeMap<String, Done>> {
+        run_log::done(&mut self.session, schema, tables, plan_id).await
+    }
+
+    async fn dependents(&mut self, alteration: &Alteration) -> Result<Dependents> {
+        self.session.dependents(alteration).await
     }
 }
 

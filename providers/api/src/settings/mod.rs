@@ -5,12 +5,13 @@ mod section;
 mod values;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::path::PathBuf;
 
 pub use environment::{Environment, MISSING_SECRET, SystemEnvironment, Url, read_private_file};
-pub use section::Section;
-pub use values::{Choice, FromSetting, OrFalse};
+pub use section::{Key, Section, Spelled};
+pub use values::{ByName, Choice, FromSetting, OrFalse, Schema};
 
 use crate::{Error, Span};
 
@@ -47,7 +48,11 @@ pub struct Context<'a> {
     pub dir: PathBuf,
     pub environment: &'a dyn Environment,
     pub problems: RefCell<Vec<Error>>,
+    /// When set, every section is read whether or not the config has it, and leaves its keys here under its path.
+    pub keys: Option<RefCell<BTreeMap<String, Keys>>>,
 }
+
+pub type Keys = Vec<(&'static str, Key)>;
 
 impl Context<'_> {
     pub fn report(&self, problem: Error) {

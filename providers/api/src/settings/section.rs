@@ -1,7 +1,22 @@
 //! Reads the keys of one table of settings, and reports the ones that nobody asked for.
 
-use super::{Context, Entry, FromSetting, Node, Spanned, Value};
+use std::collections::BTreeMap;
+
+use super::{Context, Entry, FromSetting, Keys, Node, Schema, Spanned, Value};
 use crate::{Error, Span};
+
+/// What a key holds.
+#[derive(Clone, Copy)]
+pub enum Key {
+    Value(fn() -> Schema),
+    Section,
+    /// Sections by name, or in a list. The path of the one that describes them ends in `"*"`.
+    Named,
+    List,
+}
+
+/// Settings by their dotted paths, as text to compare and to show.
+pub type Spelled = BTreeMap<String, String>;
 
 pub struct Section<'a> {
     pub context: &'a Context<'a>,
@@ -10,7 +25,7 @@ pub struct Section<'a> {
     /// Where to point when a key is missing.
     pub span: Span,
     entries: &'a [Entry],
-    known: Vec<&'static str>,
+    known: Keys,
     refused: Vec<&'static str>,
 }
 
@@ -21,7 +36,7 @@ impl<'a> Section<'a> {
 
     /// `None` when the key is absent, or once its problem is reported.
     pub fn get<T: FromSetting>(&mut self, key: &'static str) -> Option<Spanned<T>> {
-        self.known.push(key);
+        self.known.push((key, Key::Value(T::schema)));
         let (_, node) = self.entry(key)?;
         match T::from_setting(node, self.context) {
             Ok(value) => Some(Spanned { value, span: node.span.clone() }),
@@ -53,14 +68,42 @@ impl<'a> Section<'a> {
 
     /// A table of settings inside this one.
     pub fn section(&mut self, key: &'static str) -> Option<Section<'a>> {
-        self.known.push(key);
-        self.entry(key).and_then(|entry| self.child(entry))
+        self.known.push((key, Key::Section));
+        self.inner(key)
     }
 
     /// The named sections under `key`, as in `[sources.app]`.
     pub fn sections(&mut self, key: &'static str) -> Vec<(Spanned<String>, Section<'a>)> {
-        let Some(parent) = self.section(key) else { return Vec::new() };
-        parent.entries.iter().filter_map(|entry| Some((entry.0.clone(), parent.child(entry)?))).collect()
+        self.known.push((key, Key::Named));
+        let Some(parent) = self.inner(key) else { return Vec::new() };
+        let named = parent.entries.iter().filter_map(|entry| Some((entry.0.clone(), parent.child(entry)?)));
+        let any = parent.stand_in("*").map(|section| (Spanned { value: "*".to_owned(), span: 0..0 }, section));
+        named.chain(any).collect()
+    }
+
+    /// The sections of a list, as in `[[policies]]`.
+    pub fn list(&mut self, key: &'static str) -> Vec<Section<'a>> {
+        self.known.push((key, Key::List));
+        let Some((name, node)) = self.entry(key) else {
+            return self.stand_in(key).and_then(|parent| parent.stand_in("*")).into_iter().collect();
+        };
+        let path = self.path_of(key);
+        let section = |item: &'a Node| match &item.value {
+            Value::Table(entries) => Some(Section::new(self.context, format!("[{path}]"), item.span.clone(), entries)),
+            _ => None,
+        };
+        let sections = if let Value::List(items) = &node.value { items.iter().map(section).collect() } else { None };
+        sections.unwrap_or_else(|| {
+            let problem = Error::config("invalid_value", format!("`{key}` must be a list of tables"));
+            self.report(problem.at(&name.span).help(format!("write each under [[{path}]]")));
+            Vec::new()
+        })
+    }
+
+    /// Every setting here but those of `except`.
+    pub fn spelled(&self, except: &[&str]) -> Spelled {
+        let entries = self.entries.iter().filter(|(key, _)| !except.contains(&key.as_str()));
+        entries.map(|(key, node)| (self.path_of(key), node.spelled(self.context))).collect()
     }
 
     /// Refuses keys that are real, but do not work here. `why` follows the key's name.
@@ -82,11 +125,16 @@ impl<'a> Section<'a> {
 
     /// Reports the keys that were never read.
     pub fn finish(self) {
-        let was_read = |key: &str| self.known.contains(&key) || self.refused.contains(&key);
+        let known = || self.known.iter().map(|(key, _)| *key);
+        let was_read = |key: &str| known().any(|known| known == key) || self.refused.contains(&key);
         for (key, _) in self.entries.iter().filter(|(key, _)| !was_read(key)) {
             let place = if self.path.is_empty() { "at the top level".into() } else { format!("in [{}]", self.path) };
             let unknown = Error::config("unknown_key", format!("unknown key `{}` {place}", key.value));
-            self.report(unknown.at(&key.span).suggest(key, &self.known));
+            self.report(unknown.at(&key.span).suggest(key, known()));
+        }
+        if let Some(keys) = &self.context.keys {
+            let accepted = self.known.iter().filter(|(key, _)| !self.refused.contains(key));
+            keys.borrow_mut().insert(self.path.clone(), accepted.copied().collect());
         }
     }
 
@@ -94,9 +142,22 @@ impl<'a> Section<'a> {
         self.entries.iter().find(|(name, _)| name.value == key)
     }
 
-    fn child(&self, (key, node): &'a (Spanned<String>, Node)) -> Option<Section<'a>> {
+    fn path_of(&self, key: &str) -> String {
         let name = crate::toml_key(key);
-        let path = if self.path.is_empty() { name } else { format!("{}.{name}", self.path) };
+        if self.path.is_empty() { name } else { format!("{}.{name}", self.path) }
+    }
+
+    fn inner(&self, key: &str) -> Option<Section<'a>> {
+        self.entry(key).map_or_else(|| self.stand_in(key), |entry| self.child(entry))
+    }
+
+    /// An empty section, read only to learn its keys.
+    fn stand_in(&self, key: &str) -> Option<Section<'a>> {
+        self.context.keys.as_ref().map(|_| Section::new(self.context, self.path_of(key), 0..0, &[]))
+    }
+
+    fn child(&self, (key, node): &'a (Spanned<String>, Node)) -> Option<Section<'a>> {
+        let path = self.path_of(key);
         let Value::Table(entries) = &node.value else {
             let problem = Error::config("invalid_value", format!("`{}` must be a table of settings", key.value));
             self.report(problem.at(&key.span).help(format!("write its settings under [{path}]")));

@@ -2,12 +2,21 @@
 
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::environment::interpolate;
 use super::{Context, Node, Spanned, Value};
-use crate::{Distance, Error, Naming, OnFileChange, Result, Type};
+use crate::{Distance, Error, Mask, Naming, OnFileChange, Result, Type, sha256_hex, toml_key};
+
+/// A JSON Schema.
+pub type Schema = serde_json::Value;
 
 pub trait FromSetting: Sized {
     fn from_setting(node: &Node, context: &Context) -> Result<Self>;
+
+    fn schema() -> Schema {
+        json!({ "type": "string" })
+    }
 }
 
 /// One of a few words.
@@ -18,9 +27,35 @@ pub trait Choice: Copy + 'static {
 }
 
 /// A setting that `false` switches off.
+#[derive(Debug, Clone)]
 pub struct OrFalse<T>(pub Option<T>);
 
+/// A table whose keys are the user's own names, such as columns.
+#[derive(Debug, Clone)]
+pub struct ByName<T>(pub Vec<(Spanned<String>, Spanned<T>)>);
+
 impl Node {
+    /// Text from the environment may be private, so only a digest of it is shown.
+    pub(super) fn spelled(&self, context: &Context) -> String {
+        match &self.value {
+            Value::Text(typed) => match interpolate(typed, context.environment) {
+                Ok(text) if text != *typed => {
+                    format!("(from the environment: {})", &sha256_hex(text.as_bytes())[..8])
+                }
+                _ => json!(typed).to_string(),
+            },
+            Value::Number(number) => number.clone(),
+            Value::Bool(value) => value.to_string(),
+            Value::List(items) => {
+                format!("[{}]", items.iter().map(|item| item.spelled(context)).collect::<Vec<_>>().join(", "))
+            }
+            Value::Table(entries) => {
+                let pair = |(key, node): &super::Entry| format!("{} = {}", toml_key(key), node.spelled(context));
+                format!("{{ {} }}", entries.iter().map(pair).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+
     pub fn expected(&self, what: &str) -> Error {
         let found = match self.value {
             Value::Text(_) => "text",
@@ -61,12 +96,20 @@ impl FromSetting for bool {
             _ => Err(node.expected("true or false, with no quotes")),
         }
     }
+
+    fn schema() -> Schema {
+        json!({ "type": "boolean" })
+    }
 }
 
 impl FromSetting for usize {
     fn from_setting(node: &Node, context: &Context) -> Result<Self> {
         let invalid = |_| Error::config("invalid_value", "this is not a whole number").help("write one, from 0 up");
         node.scalar(context, "a whole number")?.parse().map_err(invalid)
+    }
+
+    fn schema() -> Schema {
+        json!({ "type": ["integer", "string"], "minimum": 0 })
     }
 }
 
@@ -86,12 +129,20 @@ impl FromSetting for Distance {
     fn from_setting(node: &Node, context: &Context) -> Result<Self> {
         Self::parse(&node.scalar(context, "a length of time such as \"1h\", or a whole number")?)
     }
+
+    fn schema() -> Schema {
+        usize::schema()
+    }
 }
 
 impl<T: FromSetting> FromSetting for Spanned<T> {
     fn from_setting(node: &Node, context: &Context) -> Result<Self> {
         let value = T::from_setting(node, context).map_err(|problem| problem.at(&node.span))?;
         Ok(Self { value, span: node.span.clone() })
+    }
+
+    fn schema() -> Schema {
+        T::schema()
     }
 }
 
@@ -103,6 +154,10 @@ impl<T: FromSetting> FromSetting for Vec<T> {
             _ => Ok(vec![T::from_setting(node, context)?]),
         }
     }
+
+    fn schema() -> Schema {
+        json!({ "anyOf": [T::schema(), { "type": "array", "items": T::schema() }] })
+    }
 }
 
 impl<T: FromSetting> FromSetting for OrFalse<T> {
@@ -111,6 +166,27 @@ impl<T: FromSetting> FromSetting for OrFalse<T> {
             Value::Bool(false) => Ok(Self(None)),
             _ => Ok(Self(Some(T::from_setting(node, context)?))),
         }
+    }
+
+    fn schema() -> Schema {
+        json!({ "anyOf": [T::schema(), { "const": false }] })
+    }
+}
+
+impl<T: FromSetting> FromSetting for ByName<T> {
+    fn from_setting(node: &Node, context: &Context) -> Result<Self> {
+        let Value::Table(entries) = &node.value else {
+            return Err(node.expected("a value for each column: { total = \"…\" }"));
+        };
+        let read = |(name, value): &super::Entry| {
+            let value = Spanned::from_setting(value, context).map_err(|problem| context.report(problem));
+            Some((name.clone(), value.ok()?))
+        };
+        Ok(Self(entries.iter().filter_map(read).collect()))
+    }
+
+    fn schema() -> Schema {
+        json!({ "type": "object", "additionalProperties": T::schema() })
     }
 }
 
@@ -123,6 +199,11 @@ impl<T: Choice> FromSetting for T {
                 .suggest(&word, T::CHOICES.iter().map(|(name, _)| name))
         })
     }
+
+    fn schema() -> Schema {
+        let words: Vec<&str> = T::CHOICES.iter().map(|(name, _)| *name).collect();
+        json!({ "anyOf": [{ "enum": words }, { "type": "string", "pattern": "\\$\\{ENV:" }] })
+    }
 }
 
 impl Choice for Naming {
@@ -133,4 +214,8 @@ impl Choice for Naming {
 impl Choice for OnFileChange {
     const CHOICES: &'static [(&'static str, Self)] =
         &[("fail", Self::Fail), ("replace", Self::Replace), ("ignore", Self::Ignore)];
+}
+
+impl Choice for Mask {
+    const CHOICES: &'static [(&'static str, Self)] = &[("hash", Self::Hash), ("hmac", Self::Hmac)];
 }

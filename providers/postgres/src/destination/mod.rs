@@ -1,8 +1,10 @@
 //! Postgres as a destination: its sessions and its locks.
 
 mod catalog;
+mod dependents;
 mod encode;
 mod session;
+mod views;
 
 use std::time::Duration;
 

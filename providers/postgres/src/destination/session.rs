@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::SinkExt;
 use sqlload_api::stream::Chunk;
-use sqlload_api::{Catalog, Error, Field, LOAD_ID, LOADED_AT, Result, Type};
+use sqlload_api::{Alteration, Catalog, Dependents, Error, Field, LOAD_ID, LOADED_AT, Result, Type};
 use sqlload_sql::{Landing, Row, Session, Syntax, ident, idents, qualified};
 use tokio_postgres::CopyInSink;
 
-use super::{catalog, encode};
+use super::{catalog, dependents, encode};
 use crate::connect::Client;
 use crate::syntax::Postgres;
 
@@ -90,8 +90,12 @@ impl Session for PostgresSession {
         self.client.execute("ROLLBACK").await.map(drop)
     }
 
-    async fn catalog(&mut self, schemas: &[String], only: Option<&str>) -> Result<Catalog> {
+    async fn catalog(&mut self, schemas: &[String], only: &[String]) -> Result<Catalog> {
         catalog::read(self.idle().await?, schemas, only).await
+    }
+
+    async fn dependents(&mut self, alteration: &Alteration) -> Result<Dependents> {
+        dependents::find(self.idle().await?, alteration).await
     }
 
     async fn resolve_native(&mut self, name: &str) -> Result<Type> {

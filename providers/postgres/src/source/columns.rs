@@ -53,6 +53,7 @@ pub fn announce(columns: &[Described]) -> SourceColumns {
         kind: Some(column.kind.clone()),
         native: column.native.clone(),
         inferred: false,
+        widest: None,
         note: column.note.clone(),
     };
     SourceColumns { columns: columns.iter().map(column).collect(), sparse: false }

@@ -39,15 +39,17 @@ impl Wire {
     fn new(column: &Described, field: &Field, key: &[String]) -> Self {
         let is_numeric = matches!(column.kind, Type::Decimal(..));
         let (expression, kind) = match field.carried() {
-            _ if field.opaque && matches!(field.stored, Type::Native(_)) => (ident(&column.name), Type::Binary),
+            _ if field.opaque && matches!(field.stored, Type::Native(_)) => {
+                (format!("CAST({} AS {})", ident(&column.name), name_of(&field.stored)), Type::Binary)
+            }
             _ if field.opaque => (format!("CAST({} AS {})", column.expression(), name_of(&field.stored)), Type::Binary),
             decimal @ Type::Decimal(..) if is_numeric => (column.expression(), decimal),
             _ if is_numeric => (format!("CAST({} AS text)", column.expression()), Type::Text),
             _ => (column.expression(), column.kind.clone()),
         };
         let skip = usize::from(column.form == Form::Jsonb && !field.opaque);
-        let key_kind =
-            key.contains(&column.name).then(|| if field.opaque { field.stored.clone() } else { kind.clone() });
+        let names_row = key.contains(&column.name) && field.mask.is_none();
+        let key_kind = names_row.then(|| if field.opaque { field.stored.clone() } else { kind.clone() });
         Self { field: field.clone(), expression, kind, skip, key_kind }
     }
 }
@@ -95,7 +97,10 @@ impl Decoder {
             let carried = column.field.carried();
             let array = array(&values, &column.kind)
                 .and_then(|array| sqlload_records::cast(&array, &column.kind, &carried, column.field.fit));
-            arrays.push(array.map_err(|misfit| {
+            arrays.push(array.map_err(|mut misfit| {
+                if column.field.mask.is_some() {
+                    misfit.value = "***".to_owned();
+                }
                 let origin = self.origin(rows[misfit.row]);
                 misfit.into_error(&column.field.source, origin)
             })?);

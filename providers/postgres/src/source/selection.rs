@@ -56,21 +56,11 @@ impl Selection {
         count.unwrap_or_default().parse().map_err(Error::internal)
     }
 
-    pub async fn bounds(
-        &self,
-        snapshot: &Snapshot,
-        window: Option<&Window>,
-        now: i64,
-    ) -> Result<Option<(Cursor, Cursor)>> {
-        let Some((cursor, kind)) = &self.cursor else { return Ok(None) };
+    /// A query of the lowest and highest plausible cursor values, as `low|high`.
+    pub fn bounds(&self, window: Option<&Window>, now: i64) -> Option<String> {
+        let (cursor, kind) = self.cursor.as_ref()?;
         let both = format!("min({cursor})::text || '|' || max({cursor})::text");
-        let found =
-            snapshot.value(&self.select(&both, window, Some(&Postgres.is_plausible(cursor, *kind, now)))).await?;
-        found
-            .as_ref()
-            .and_then(|both| both.split_once('|'))
-            .map(|(low, high)| Ok((kind.parse(low)?, kind.parse(high)?)))
-            .transpose()
+        Some(self.select(&both, window, Some(&Postgres.is_plausible(cursor, *kind, now))))
     }
 
     /// The cursor value that lies `rows` rows into a window, and always above its start.

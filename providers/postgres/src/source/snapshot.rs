@@ -43,12 +43,11 @@ impl Snapshot {
     pub async fn attempt<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Result<T>> {
         self.execute("SAVEPOINT attempt").await?;
         let outcome = work.await;
-        match &outcome {
-            Err(error) if error.kind == ErrorKind::Transient => return Err(error.clone()),
-            Err(_) => self.execute("ROLLBACK TO attempt; RELEASE attempt").await?,
-            Ok(_) => self.execute("RELEASE attempt").await?,
-        };
-        Ok(outcome)
+        match outcome {
+            Err(error) if error.kind == ErrorKind::Transient => Err(error),
+            // This also lets go of its locks, of which a server has only some thousands.
+            outcome => self.execute("ROLLBACK TO attempt; RELEASE attempt").await.map(|_| outcome),
+        }
     }
 
     /// A pooler passes the backend on, so the driver's prepared statements must go. The work is done either way.

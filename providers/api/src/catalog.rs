@@ -1,0 +1,95 @@
+//! What a destination holds: its tables, what is built on them, and what this user may not do.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Capabilities, Column, Result, TableName, Type};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Catalog {
+    pub schemas: Vec<String>,
+    tables: Vec<LiveTable>,
+    /// The native types that pins name, as the destination understands them.
+    pub natives: BTreeMap<String, Result<Type>>,
+    pub denied: BTreeSet<Right>,
+    #[serde(skip)]
+    places: OnceLock<HashMap<[String; 2], usize>>,
+}
+
+impl Catalog {
+    pub fn new(schemas: Vec<String>, tables: Vec<LiveTable>, denied: BTreeSet<Right>) -> Self {
+        Self { schemas, tables, denied, ..Self::default() }
+    }
+
+    pub fn tables(&self) -> &[LiveTable] {
+        &self.tables
+    }
+
+    pub fn table(&self, name: &TableName, capabilities: &Capabilities) -> Option<&LiveTable> {
+        let key = |name: &TableName| [&name.schema, &name.name].map(|part| capabilities.name_key(part));
+        let places = self.places.get_or_init(|| self.tables.iter().map(|table| key(&table.name)).zip(0..).collect());
+        places.get(&key(name)).map(|place| &self.tables[*place])
+    }
+}
+
+/// Something that a step needs to be allowed.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Right {
+    CreateSchema,
+    CreateIn(String),
+    Alter(TableName),
+    Insert(TableName),
+    Update(TableName),
+    Delete(TableName),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LiveTable {
+    pub name: TableName,
+    pub columns: Vec<Column>,
+    #[serde(default)]
+    pub comment: Option<String>,
+    /// The columns of each index.
+    #[serde(default)]
+    pub indexes: Vec<Vec<String>>,
+    /// A view, or anything else that takes a table's name and cannot take rows.
+    #[serde(default)]
+    pub is_view: bool,
+    #[serde(default)]
+    pub estimated_rows: Option<u64>,
+}
+
+impl LiveTable {
+    pub fn column(&self, name: &str, capabilities: &Capabilities) -> Option<&Column> {
+        self.columns.iter().find(|column| capabilities.same_name(&column.name, name))
+    }
+}
+
+/// The changes that one commit makes to a table that exists.
+#[derive(Debug, Clone)]
+pub struct Alteration {
+    /// As it is now.
+    pub table: LiveTable,
+    /// The columns that change type, by their present names and with their new types.
+    pub retyped: Vec<Column>,
+    /// The table or a column takes another name.
+    pub renames: bool,
+    pub sql: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dependents {
+    /// The views that have to make way while types change.
+    pub recreated: Vec<String>,
+    pub drop: Vec<String>,
+    pub restore: Vec<String>,
+    /// Of `recreated`, those that this user may not drop.
+    pub denied: Vec<String>,
+    /// What would stop the change, or not survive it. Each is a clause that names an object.
+    pub obstacles: Vec<String>,
+}

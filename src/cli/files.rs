@@ -1,0 +1,62 @@
+//! The files that commands read and write: the config, and saved plans.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use sqlload_api::{Error, Result};
+
+use crate::plan::Plan;
+
+pub const CONFIG_NAME: &str = "sqlload.toml";
+
+/// The config's full path, and its name in messages.
+pub fn find_config(given: Option<&Path>) -> Result<(PathBuf, String)> {
+    let here = std::env::current_dir().map_err(|cause| Error::io("find the current folder", &cause))?;
+    let nearest = || here.ancestors().map(|dir| dir.join(CONFIG_NAME)).find(|path| path.is_file());
+    let path = given.map(|given| here.join(given)).or_else(nearest).ok_or_else(|| {
+        Error::config("no_config", format!("there is no {CONFIG_NAME} in this folder or above it"))
+            .help("start a project with `sqlload init`, or name a file with --config")
+    })?;
+    let name = path.strip_prefix(&here).unwrap_or(&path).display().to_string();
+    Ok((path, name))
+}
+
+pub fn read_text(path: &Path, name: &str) -> Result<String> {
+    let bytes = fs::read(path).map_err(|cause| Error::io(format!("read {name}"), &cause))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, ..) => {
+            let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).unwrap_or(0) + 1;
+            Err(Error::config("invalid_encoding", format!("{name}, line {line}: these bytes are not UTF-8"))
+                .help("save the file as UTF-8"))
+        }
+    }
+}
+
+/// The plan, and the document that it was read from.
+pub fn read_plan(path: &Path) -> Result<(Plan, serde_json::Value)> {
+    let name = path.display().to_string();
+    let document = serde_json::from_str(&read_text(path, &name)?).map_err(|cause| {
+        Error::config("invalid_plan", format!("{name} is not a saved plan, or is cut short: {cause}"))
+            .help("make one with `sqlload plan --out FILE`")
+    })?;
+    let plan = Plan::read(&document).map_err(|error| Error { message: format!("{name}: {error}"), ..error })?;
+    Ok((plan, document))
+}
+
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    let written = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, text));
+    written.map_err(|cause| Error::io(format!("write {}", path.display()), &cause))
+}
+
+/// Leaves the old text or the new, whatever happens.
+pub fn replace(path: &Path, text: &str) -> Result<()> {
+    let replaced = path.canonicalize().and_then(|path| {
+        let draft = path.with_added_extension("new");
+        fs::write(&draft, "")?;
+        fs::set_permissions(&draft, path.metadata()?.permissions())?;
+        fs::write(&draft, text)?;
+        fs::rename(draft, path)
+    });
+    replaced.map_err(|cause| Error::io(format!("write {}", path.display()), &cause))
+}

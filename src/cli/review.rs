@@ -1,0 +1,50 @@
+//! `plan` and `show`: a plan for people and programs to read.
+
+use std::path::Path;
+
+use super::args::{Format, Review, Scope, Style};
+use super::console::{Console, Exit, pretty};
+use super::files;
+use super::session::{Session, new_id};
+use crate::graph::Rights;
+use crate::plan::Plan;
+use crate::report;
+
+pub async fn plan(mut session: Session<'_>, scope: &Scope, review: &Review) -> Exit {
+    let request = scope.request(review.reload, if review.read_only { Rights::Deferred } else { Rights::AllSteps });
+    let planned = session.plan(scope.tables.target(), &request).await.map(|planned| planned.plan);
+    let console = &session.console;
+    let mut plan =
+        planned.unwrap_or_else(|errors| Plan { errors: console.problems(errors), ..Plan::default() }.sealed(new_id()));
+    // A failed plan is saved too, so that an older file is never taken for this one.
+    if let Some(Err(error)) = review.out.as_ref().map(|path| files::write(path, &pretty(&plan.document()))) {
+        plan.errors.push(error.into());
+        plan.ok = false;
+    }
+    let result = if console.is_json { pretty(&plan.document()) } else { rendered(&plan, &review.style) };
+    match console.conclude(&result, &plan.errors) {
+        Exit::Success if review.detailed_exitcode && plan.steps.iter().any(|step| step.load.is_none()) => {
+            Exit::SchemaStepsPending
+        }
+        exit => exit,
+    }
+}
+
+/// The plan's own errors are shown, and are no failure of this command.
+pub fn show(console: &Console, file: &Path, style: &Style) -> Exit {
+    let (plan, document) = match files::read_plan(file) {
+        Ok(saved) => saved,
+        Err(error) => return console.could_not_start(vec![error]),
+    };
+    let printed = console.print(&if console.is_json { pretty(&document) } else { rendered(&plan, style) });
+    console.conclude("", &plan.errors);
+    printed
+}
+
+fn rendered(plan: &Plan, style: &Style) -> String {
+    match style.format {
+        Format::Markdown => report::plan_markdown(plan),
+        _ if plan.targets.is_empty() && !plan.ok => String::new(),
+        _ => report::plan_text(plan, style.sql),
+    }
+}

@@ -1,0 +1,116 @@
+//! What the commands that read a project share: the way from the config to a plan.
+
+use std::path::Path;
+
+use sqlload_api::settings::SystemEnvironment;
+use sqlload_api::temporal::now;
+use sqlload_api::{Error, Registry};
+use tokio_util::sync::CancellationToken;
+
+use super::args::Cli;
+use super::console::Console;
+use super::files;
+use crate::config::{Config, Surroundings};
+use crate::graph::{Graph, Request};
+use crate::observe::{Observed, observe, observe_dependents};
+use crate::plan::{Flags, Plan, Replay, alterations, plan};
+use crate::policy;
+use crate::report::ConfigFile;
+
+pub type Failable<T> = Result<T, Vec<Error>>;
+
+pub struct Session<'a> {
+    pub cli: &'a Cli,
+    pub registry: &'a Registry,
+    pub console: Console,
+    pub interrupt: CancellationToken,
+}
+
+pub struct Planned {
+    pub config: Config,
+    pub graph: Graph,
+    pub plan: Plan,
+}
+
+impl Session<'_> {
+    pub fn read_config(&mut self, target: Option<&str>) -> Failable<Config> {
+        let (path, name) = files::find_config(self.cli.config.as_deref()).map_err(alone)?;
+        let text = files::read_text(&path, &name).map_err(alone)?;
+        self.console.file = ConfigFile::new(name, &text);
+        self.parse_config(&text, &path, target)
+    }
+
+    pub fn parse_config(&self, text: &str, path: &Path, target: Option<&str>) -> Failable<Config> {
+        let (dir, registry) = (path.parent().unwrap_or(path), self.registry);
+        Config::parse(text, &Surroundings { dir, registry, environment: &SystemEnvironment, target })
+    }
+
+    pub async fn observe(&self, config: &Config, request: &Request) -> Failable<(Graph, Observed)> {
+        self.unless_interrupted(observe(config, request, now(), self.cli.lock_timeout)).await?.map_err(alone)
+    }
+
+    pub async fn plan(&mut self, target: Option<&str>, request: &Request) -> Failable<Planned> {
+        let config = self.read_config(target)?;
+        // A file that was cut short would otherwise pass for a run with nothing to do.
+        if config.sources.is_empty() {
+            let problem = Error::config("no_sources", "the config declares no source");
+            return Err(vec![problem.help("add a [sources.NAME] section; `sqlload init` writes an example")]);
+        }
+        let (graph, mut observed) = self.observe(&config, request).await?;
+        let plan = Plan { request: Flags::of(request, target), ..self.diff(&graph, &mut observed, request).await? };
+        let plan = self.policed(plan.sealed(new_id()), &config).await?;
+        Ok(Planned { config, graph, plan })
+    }
+
+    /// What is left to do of a saved plan.
+    pub async fn replay(
+        &mut self,
+        saved: &Plan,
+        target: Option<&str>,
+        request: Request,
+        loads: bool,
+    ) -> Failable<Planned> {
+        let request = saved.request(request).map_err(alone)?;
+        let mut config = self.read_config(target.or(saved.request.target.as_deref()))?;
+        config.sources.retain(|source| saved.tables.iter().any(|basis| basis.source == source.name));
+        let (graph, mut observed) = self.observe(&config, &request).await?;
+        let replay = Replay::new(saved, &graph, &mut observed, loads);
+        let fresh = self.diff(&graph, &mut observed, &request).await?;
+        let plan = replay.remainder(&fresh, &observed, &request.selectors).sealed(saved.id.clone());
+        let plan = self.policed(plan, &config).await?;
+        Ok(Planned { config, graph, plan })
+    }
+
+    /// Only a first plan tells which tables change, and so whose views and indexes matter.
+    async fn diff(&self, graph: &Graph, observed: &mut Observed, request: &Request) -> Failable<Plan> {
+        let first = plan(graph, observed, request);
+        let alterations = alterations(&first, graph, observed);
+        if alterations.is_empty() {
+            return Ok(first);
+        }
+        self.unless_interrupted(observe_dependents(observed, &alterations, self.cli.lock_timeout)).await?;
+        Ok(plan(graph, observed, request))
+    }
+
+    async fn policed(&self, mut plan: Plan, config: &Config) -> Failable<Plan> {
+        self.console.file.locate(&mut plan.errors);
+        if plan.refusals().next().is_none() {
+            let refusals = self.unless_interrupted(policy::check(&config.policies, &plan)).await?;
+            plan.errors.extend(self.console.problems(refusals));
+            plan.ok = plan.errors.is_empty();
+        }
+        Ok(plan)
+    }
+
+    async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Failable<T> {
+        self.interrupt.run_until_cancelled(work).await.ok_or(vec![Error::interrupted()])
+    }
+}
+
+pub fn alone(error: Error) -> Vec<Error> {
+    vec![error]
+}
+
+pub fn new_id() -> String {
+    uuid::Uuid::now_v7().to_string()
+}

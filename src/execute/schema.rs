@@ -1,0 +1,124 @@
+//! Schema steps under the table's lock. The diff is made again there, and held to what was planned.
+
+use sqlload_api::{Commit, Error, ErrorKind, Record, Result, SourceColumns, Write, Writer};
+
+use super::hooks::crash_point;
+use super::table::{Receipt, TableRun};
+use crate::observe::Live;
+use crate::plan::{self, Action, Diff, Plan, Problem, STALE_PLAN, Step, word};
+use crate::policy;
+
+impl TableRun {
+    /// Runs those that are pending in one commit, and says whether there were any.
+    pub async fn run_schema_steps(&mut self, writer: &mut dyn Writer, live: &mut Live) -> Result<bool> {
+        let is_due = self.schema_steps.iter().any(Step::is_applied_alone);
+        let Some(found) = self.basis.as_ref().filter(|_| is_due).and_then(|basis| basis.found()) else {
+            return Ok(false);
+        };
+        let diff = self.diff(writer, &found, live).await?;
+        if let Some(step) = self.unplanned(&diff).next() {
+            // Another run has settled on other columns than the sample's, and the load finds its own.
+            let is_left_to_load = self.table.is_files() && self.load_step.is_some();
+            return if is_left_to_load { Ok(false) } else { Err(self.stale(step)) };
+        }
+        let Some(first) = diff.steps.first() else { return Ok(false) };
+        let mut record = Record { completes_step: true, ..self.record(Some(first), "applied") };
+        record.provisional.clone_from(&diff.shape.guessed);
+        self.begin(writer, &mut record, &diff, live, None).await?;
+        crash_point("before_schema_commit");
+        self.commit(writer, Receipt { record, schema_steps: diff.steps, position: None, is_last: false }).await?;
+        Ok(true)
+    }
+
+    /// No commit may be open.
+    pub async fn diff(&self, writer: &mut dyn Writer, found: &SourceColumns, live: &mut Live) -> Result<Diff> {
+        let (table, progress) = (&self.table, live.progress_of(&self.table)?);
+        live.dependents.clear();
+        let first = plan::diff(table, found, live, &progress).map_err(joined)?;
+        let Some(alteration) = plan::alteration(table, &first.steps, live) else { return Ok(first) };
+        live.dependents.insert(table.name.to_string(), Ok(writer.dependents(&alteration).await?));
+        plan::diff(table, found, live, &progress).map_err(joined)
+    }
+
+    pub fn unplanned<'a>(&'a self, diff: &'a Diff) -> impl Iterator<Item = &'a Step> {
+        diff.steps.iter().filter(|step| !self.schema_steps.iter().any(|planned| planned.does_as(step)))
+    }
+
+    /// Begins a commit with the steps of `diff`, and puts what they mean for the table's history in `record`.
+    pub async fn begin(
+        &self,
+        writer: &mut dyn Writer,
+        record: &mut Record,
+        diff: &Diff,
+        live: &Live,
+        write: Option<Write>,
+    ) -> Result<()> {
+        let mut refusals = plan::refusals(&self.table, &diff.steps);
+        if refusals.is_empty() && self.unplanned(diff).next().is_some() {
+            refusals = policy::check(&self.run.options.policies, &self.plan_of(diff, live)).await;
+        }
+        if !refusals.is_empty() {
+            return Err(joined(refusals));
+        }
+        let has = |action: Action| diff.steps.iter().any(|step| step.action == action);
+        let clears = write.as_ref().is_some_and(|write| write.clear);
+        record.starts_over = clears || has(Action::CreateTable) || has(Action::RenameTable);
+        record.masks = Some(diff.masking.prints.clone());
+        if has(Action::RenameTable) && !clears {
+            record.files = live.progress_of(&self.table)?.files;
+        }
+        let ddl = diff.steps.iter().flat_map(|step| step.sql.clone()).collect();
+        let begun =
+            writer.begin(Commit { stamp: record.stamp.clone(), ddl, tables: write.into_iter().collect() }).await;
+        begun.map_err(|error| explained(error, &diff.steps))
+    }
+
+    /// What a load has found, as a plan for this one table.
+    fn plan_of(&self, diff: &Diff, live: &Live) -> Plan {
+        let columns = || plan::loaded_columns(&self.table, &diff.shape, live);
+        let load = self.load_step.iter().map(|step| Step { columns: columns(), ..step.clone() });
+        let mut steps: Vec<Step> = diff.steps.iter().cloned().chain(load).collect();
+        let mut previous = Vec::new();
+        steps.iter_mut().for_each(|step| step.depends_on = std::mem::replace(&mut previous, vec![step.id.clone()]));
+        let create = usize::from(steps.iter().any(|step| step.action == Action::CreateTable));
+        let summary = plan::Summary { create, change: 1 - create, load: 1, blocked: 0 };
+        Plan { steps, summary, tables: self.basis.iter().cloned().collect(), ..self.run.plan.clone() }
+    }
+
+    /// A new run of the same command plans afresh, unless its plan is a saved one.
+    pub fn stale(&self, step: &Step) -> Error {
+        let message = format!(
+            "the source or the table changed after {} was planned: it now needs {}, since {}",
+            self.table.name,
+            word(step.action),
+            step.reason
+        );
+        match self.run.options.is_saved {
+            true => Error::config(STALE_PLAN, message).help("plan again"),
+            false => Error::new(ErrorKind::Conflict, STALE_PLAN, message).help("run again, to plan afresh"),
+        }
+    }
+}
+
+/// The database tells of the value, and only we know the column.
+fn explained(error: Error, steps: &[Step]) -> Error {
+    let retyped = steps.iter().filter(|step| step.action.changes_type()).flat_map(|step| &step.columns);
+    let changes: Vec<String> =
+        retyped.filter_map(|column| Some(format!("`{}` to {}", column.name, column.after.as_ref()?))).collect();
+    if error.kind != ErrorKind::BadData || changes.is_empty() {
+        return error;
+    }
+    Error::bad_data(
+        "rebuild_failed",
+        format!("cannot change {}, so the table is as it was: {error}", changes.join(" and ")),
+    )
+    .help("correct the stored value, choose a type that holds it, or load the table anew with --reload")
+}
+
+fn joined(errors: Vec<Error>) -> Error {
+    let problems: Vec<Problem> = errors.iter().cloned().map(Problem::from).collect();
+    match (errors.into_iter().next(), Problem::joined(&problems)) {
+        (Some(first), Some(all)) => Error { message: all.message, help: all.help, ..first },
+        _ => Error::internal("a table was blocked for no reason"),
+    }
+}

@@ -1,0 +1,123 @@
+//! What one destination holds, read in bulk.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sqlload_api::{
+    Catalog, CursorColumn, CursorKind, Dependents, Done, Inspector, LINEAGE_COLUMNS, LOADED_AT, Progress,
+    ProgressQuery, RUN_LOG, Result, TableName, Type,
+};
+
+use crate::config::Strategy;
+use crate::graph::Table;
+
+/// The maps go by the name that a table is declared with.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Live {
+    pub catalog: Catalog,
+    /// A table that does not exist has none.
+    pub progress: BTreeMap<String, Result<Progress>>,
+    /// What the saved plan that is being run has done so far.
+    pub done: BTreeMap<String, Done>,
+    /// Only of tables that are to be altered.
+    pub dependents: BTreeMap<String, Result<Dependents>>,
+}
+
+impl Live {
+    pub fn progress_of(&self, table: &Table) -> Result<Progress> {
+        self.progress.get(&table.name.to_string()).cloned().unwrap_or(Ok(Progress::default()))
+    }
+
+    pub fn done_to(&self, table: &Table) -> Option<&Done> {
+        self.done.get(&table.name.to_string())
+    }
+
+    pub fn has_run_log(&self, table: &Table) -> bool {
+        self.catalog.table(&TableName::new(&table.name.schema, RUN_LOG), table.capabilities()).is_some()
+    }
+}
+
+/// `tables` are of one target, in the order of their names.
+pub(super) async fn inspect(
+    inspector: &mut dyn Inspector,
+    tables: &[Arc<Table>],
+    plan_id: Option<&str>,
+    now: i64,
+) -> Result<Live> {
+    let mut schemas: Vec<String> = tables.iter().map(|table| table.name.schema.clone()).collect();
+    schemas.dedup();
+    let catalog = inspector.catalog(&schemas, &[]).await?;
+    complete(inspector, catalog, tables, plan_id, now).await
+}
+
+/// One table again, for an executor that now holds its lock.
+pub async fn refresh(
+    inspector: &mut dyn Inspector,
+    table: &Arc<Table>,
+    plan_id: Option<&str>,
+    now: i64,
+) -> Result<Live> {
+    let names: Vec<String> = table.names().map(|name| name.name.clone()).chain([RUN_LOG.to_owned()]).collect();
+    let catalog = inspector.catalog(std::slice::from_ref(&table.name.schema), &names).await?;
+    complete(inspector, catalog, std::slice::from_ref(table), plan_id, now).await
+}
+
+async fn complete(
+    inspector: &mut dyn Inspector,
+    catalog: Catalog,
+    tables: &[Arc<Table>],
+    plan_id: Option<&str>,
+    now: i64,
+) -> Result<Live> {
+    let mut live = Live { catalog, ..Live::default() };
+    for name in tables.iter().flat_map(|table| table.native_pins()) {
+        if !live.catalog.natives.contains_key(name) {
+            live.catalog.natives.insert(name.to_owned(), inspector.resolve_native(name).await);
+        }
+    }
+    let queries = tables.iter().filter_map(|table| Some((table.name.to_string(), progress_query(table, &live)?)));
+    let (names, queries): (Vec<String>, Vec<ProgressQuery>) = queries.unzip();
+    live.progress = names.into_iter().zip(inspector.progress(&queries, now).await?).collect();
+    for of_schema in tables.chunk_by(|a, b| a.name.schema == b.name.schema) {
+        let Some(plan_id) = plan_id.filter(|_| live.has_run_log(&of_schema[0])) else { continue };
+        let schema = &of_schema[0].name.schema;
+        let names: Vec<&str> = of_schema.iter().map(|table| &*table.name.name).collect();
+        let done = inspector.done(schema, &names, plan_id).await?;
+        live.done.extend(done.into_iter().map(|(name, done)| (TableName::new(schema, name).to_string(), done)));
+    }
+    Ok(live)
+}
+
+fn progress_query(table: &Table, live: &Live) -> Option<ProgressQuery> {
+    let current = table.current(&live.catalog).filter(|current| !current.live.is_view && table.problems.is_empty())?;
+    let column = |name: &str| current.renamed.column(name, table.capabilities());
+    let cursor = table.cursor.as_ref().filter(|_| !table.starts_over()).and_then(|rule| {
+        let CursorColumn { name, kind } = &rule.column;
+        column(name).filter(|column| reads_as(&column.kind, *kind))?;
+        Some(CursorColumn { name: current.old_name(name).to_owned(), kind: *kind })
+    });
+    let has_masks = table.mask_rules().next().is_some();
+    let texts = current.live.columns.iter().filter(|column| has_masks && column.kind == Type::Text);
+    Some(ProgressQuery {
+        table: if current.is_under_old_name { current.live.name.clone() } else { table.name.clone() },
+        cursor,
+        has_run_log: live.has_run_log(table),
+        files: table.is_files()
+            && table.declared_strategy() != Some(Strategy::Replace)
+            && LINEAGE_COLUMNS.iter().all(|(name, _)| column(name).is_some())
+            && column(LOADED_AT).is_some(),
+        maybe_masked: texts.map(|column| column.name.clone()).collect(),
+    })
+}
+
+/// A column that is about to be rebuilt may hold no position until then.
+fn reads_as(stored: &Type, cursor: CursorKind) -> bool {
+    match (stored.cursor_kind(), cursor) {
+        (None, _) => matches!(stored, Type::Native(_)),
+        (Some(CursorKind::Date), CursorKind::TimestampNtz) => true,
+        (Some(CursorKind::Date | CursorKind::TimestampNtz), CursorKind::TimestampTz) => true,
+        (Some(kind), _) => kind == cursor || (kind.is_number() && cursor.is_number()),
+    }
+}

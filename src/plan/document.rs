@@ -1,0 +1,98 @@
+//! A plan as a document: its identity, its digest, and reading one back.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sqlload_api::{Error, Result, sha256_hex};
+
+use super::{Action, Hazard, Plan, Problem, SCHEMA_VERSION, Step};
+use crate::graph::Table;
+
+impl Plan {
+    /// Gives the plan its identity, once nothing more will change.
+    pub fn sealed(self, id: String) -> Self {
+        Self { schema_version: SCHEMA_VERSION, id, ok: self.errors.is_empty(), ..self }
+    }
+
+    /// Only the document has the digest.
+    pub fn document(&self) -> Value {
+        let mut document = json!(self);
+        document["digest"] = digest(&document).into();
+        document
+    }
+
+    pub fn read(document: &Value) -> Result<Self> {
+        let refusal =
+            |code: &str, message: &str| Error::config(code, message).help("make it again with `sqlload plan --out`");
+        let (Some(version), Some(claimed)) = (document["schema_version"].as_u64(), document["digest"].as_str()) else {
+            return Err(refusal("invalid_plan", "this is not a saved plan"));
+        };
+        if version > SCHEMA_VERSION.into() {
+            return Err(Error::config("invalid_plan", "a newer sqlload made this plan").help("upgrade sqlload"));
+        }
+        if claimed != digest(document) {
+            return Err(refusal("edited_plan", "the plan was edited after it was made: its digest does not match"));
+        }
+        Self::deserialize(document)
+            .map_err(|cause| refusal("invalid_plan", &format!("the plan cannot be read: {cause}")))
+    }
+
+    /// The problems that belong to no table, and so stop the whole run.
+    pub fn refusals(&self) -> impl Iterator<Item = &Problem> {
+        self.errors.iter().filter(|problem| problem.table.is_none())
+    }
+
+    /// Leaves out the steps that a blocked table only shows.
+    pub fn runnable(&self) -> Vec<&Step> {
+        let blocked: HashSet<String> = self.errors.iter().filter_map(Problem::address).collect();
+        let steps: Vec<&Step> = self.steps.iter().filter(|step| !blocked.contains(&step.address())).collect();
+        let needed: HashSet<&String> = steps.iter().flat_map(|step| &step.depends_on).collect();
+        steps.into_iter().filter(|step| step.action != Action::CreateSchema || needed.contains(&step.id)).collect()
+    }
+
+    pub fn steps_by_address(&self) -> HashMap<String, Vec<&Step>> {
+        let mut steps: HashMap<String, Vec<&Step>> = HashMap::new();
+        self.steps.iter().for_each(|step| steps.entry(step.address()).or_default().push(step));
+        steps
+    }
+
+    pub fn has_hazard(&self, hazard: Hazard) -> bool {
+        self.runnable().iter().any(|step| step.hazards.contains(&hazard))
+    }
+}
+
+/// Formatting and the order of keys are no edits.
+fn digest(document: &Value) -> String {
+    let mut sorted = document.clone();
+    sorted["digest"] = "".into();
+    sorted.sort_all_objects();
+    sha256_hex(sorted.to_string().as_bytes())
+}
+
+impl Step {
+    /// As [`Table::address`].
+    pub fn address(&self) -> String {
+        format!("{}:{}", self.target, self.table)
+    }
+
+    /// A schema step that does not wait for a load.
+    pub fn is_applied_alone(&self) -> bool {
+        self.load.is_none() && !self.with_load
+    }
+
+    /// Whether running one is running the other.
+    pub fn does_as(&self, other: &Self) -> bool {
+        self.id == other.id && self.sql == other.sql
+    }
+}
+
+impl Problem {
+    pub fn of(table: &Table, error: Error) -> Self {
+        Self { target: Some(table.target.name.clone()), table: Some(table.name.to_string()), ..error.into() }
+    }
+
+    pub fn address(&self) -> Option<String> {
+        Some(format!("{}:{}", self.target.as_ref()?, self.table.as_ref()?))
+    }
+}

@@ -1,0 +1,108 @@
+//! The steps that change a live column's type, and what becomes of the views and indexes on its table.
+
+use sqlload_api::{Alteration, Column, Conversion, Error, Field, SchemaChange, Type};
+
+use super::schema::{TableSteps, change, column};
+use super::typing::TypeChange;
+use super::{Action, ColumnChange, Consent, Hazard, Step};
+use crate::graph::{Current, Table};
+use crate::observe::Live;
+
+impl Action {
+    pub fn changes_type(self) -> bool {
+        matches!(self, Self::WidenColumn | Self::RebuildTable | Self::RetypeColumn)
+    }
+}
+
+/// What to ask the destination about, before these steps can be final.
+pub fn alteration<'a>(table: &Table, steps: impl IntoIterator<Item = &'a Step>, live: &Live) -> Option<Alteration> {
+    let renames = |step: &&Step| matches!(step.action, Action::RenameTable | Action::RenameColumn);
+    let alters = |step: &&Step| step.action.changes_type() || renames(step) || step.action == Action::AddColumn;
+    let steps: Vec<&Step> = steps.into_iter().filter(alters).collect();
+    steps.first()?;
+    let retyped = steps.iter().filter(|step| step.action.changes_type()).flat_map(|step| &step.columns);
+    Some(Alteration {
+        table: table.current(&live.catalog)?.live.clone(),
+        retyped: retyped.filter_map(|new| Some(Column { name: new.name.clone(), kind: new.after.clone()? })).collect(),
+        renames: steps.iter().any(renames),
+        sql: steps.iter().flat_map(|step| step.sql.clone()).collect(),
+    })
+}
+
+impl TableSteps<'_> {
+    /// A reload need not convert the values that it deletes, and a new mask must not commit apart from its rows.
+    pub(super) fn goes_with_load(&self) -> bool {
+        let rebuilds = self.shape.retyped.values().any(|change| matches!(change, TypeChange::Rebuild(_)));
+        self.table.reload && (rebuilds || !self.masking.changed.is_empty())
+    }
+
+    pub(super) fn type_changes(&self, current: &Current) -> Vec<Step> {
+        let step = |field: &Field| {
+            let kind = self.shape.retyped.get(&field.name)?;
+            let live = current.live.column(current.old_name(&field.name), self.table.capabilities())?;
+            Some(self.type_change(current, field, live, *kind))
+        };
+        self.shape.fields.iter().filter_map(step).collect()
+    }
+
+    fn type_change(&self, current: &Current, field: &Field, live: &Column, kind: TypeChange) -> Step {
+        let to = column(self.table, field).kind;
+        let is_remasked = self.masking.changed.contains(&field.name);
+        let (action, reason, conversion) = match kind {
+            TypeChange::Provisional => (Action::RetypeColumn, "its type was provisional", Conversion::Discard),
+            TypeChange::Widen(reason) => (Action::WidenColumn, reason, Conversion::Widen),
+            TypeChange::Rebuild(reason) => (Action::RebuildTable, reason, Conversion::Checked),
+        };
+        let conversion = if self.goes_with_load() { Conversion::Discard } else { conversion };
+        let reason = if is_remasked { "its mask changed" } else { reason };
+        let rewrites = conversion != Conversion::Widen || self.table.target.dialect.rewrites(&live.kind, &to);
+        let retype = SchemaChange::Retype(&current.live.name, live, &to, conversion);
+        Step {
+            columns: vec![ColumnChange {
+                name: live.name.clone(),
+                ..change(self.table, self.shape, field, Some(live))
+            }],
+            hazards: if rewrites { vec![Hazard::RewritesTable, Hazard::LocksTable] } else { Vec::new() },
+            estimated_rows: current.live.estimated_rows,
+            consent: self.consent(field, live, &to, is_remasked).filter(|_| action == Action::RebuildTable),
+            ..self.step(action, Some(&live.name), reason, &[retype])
+        }
+    }
+
+    fn consent(&self, field: &Field, live: &Column, to: &Type, is_remasked: bool) -> Option<Consent> {
+        let table = self.table;
+        let is_allowed = table.settings.allow_rebuild.entries().iter().any(|(name, kind)| {
+            let kind = super::resolve(kind, &self.live.catalog.natives);
+            table.find_column(name, &[&field.source, &live.name], |name| name).is_some()
+                && kind.is_ok_and(|kind| table.target.dialect.stored_as(&kind) == *to)
+        });
+        let given = [
+            (is_allowed, Consent::AllowRebuild),
+            (is_remasked, Consent::Mask),
+            (table.permits.rebuilds, Consent::Flag),
+        ];
+        given.into_iter().find_map(|(is_given, consent)| is_given.then_some(consent))
+    }
+
+    /// Views are dropped before the first change of type, and restored after the last.
+    pub(super) fn make_way(&self, steps: &mut [Step]) -> Result<(), Vec<Error>> {
+        let Some(dependents) = self.live.dependents.get(&self.table.name.to_string()) else { return Ok(()) };
+        let dependents = dependents.as_ref().map_err(|error| vec![error.clone()])?;
+        let refusal = |obstacle: &String| {
+            Error::config("dependent_object", format!("{} cannot be altered: {obstacle}", self.table.name))
+                .help("drop or change that object first, and make it again afterwards")
+        };
+        if !dependents.obstacles.is_empty() {
+            return Err(dependents.obstacles.iter().map(refusal).collect());
+        }
+        let count = steps.iter().take_while(|step| step.action.changes_type()).count();
+        if let Some(first) = steps[..count].first_mut() {
+            first.sql.splice(..0, dependents.drop.iter().cloned());
+            first.recreates.clone_from(&dependents.recreated);
+        }
+        if let Some(last) = steps[..count].last_mut() {
+            last.sql.extend(dependents.restore.iter().cloned());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! The rights that a table's steps need, against those that the destination's user lacks.
+
+use sqlload_api::{Error, ErrorKind, RUN_LOG, Right, TableName};
+
+use super::{Action, Diff};
+use crate::config::Strategy;
+use crate::graph::{Rights, Table};
+use crate::observe::Live;
+
+pub(super) fn missing(table: &Table, diff: &Diff, live: &Live, rights: Rights) -> Option<Error> {
+    let loads = rights == Rights::AllSteps;
+    if rights == Rights::Deferred || (!loads && diff.steps.is_empty()) {
+        return None;
+    }
+    let schema = &table.name.schema;
+    let name = table.current(&live.catalog).map_or(table.name.clone(), |current| current.live.name.clone());
+    let has = |action: Action| diff.steps.iter().any(|step| step.action == action);
+    let has_schema = live.catalog.schemas.iter().any(|live| table.capabilities().same_name(live, schema));
+    let creates =
+        has(Action::CreateTable) || has(Action::RenameTable) || has(Action::CreateIndex) || !live.has_run_log(table);
+    let needed = [
+        (!has_schema, Right::CreateSchema),
+        (creates, Right::CreateIn(schema.clone())),
+        (!diff.steps.is_empty(), Right::Alter(name.clone())),
+        (true, Right::Insert(TableName::new(schema, RUN_LOG))),
+        (loads, Right::Insert(name.clone())),
+        (loads && diff.writing.strategy == Strategy::Merge && !table.reload, Right::Update(name.clone())),
+        (loads && (table.starts_over() || diff.writing.deletes()), Right::Delete(name)),
+    ];
+    let denied = needed.iter().filter(|(is_needed, right)| *is_needed && live.catalog.denied.contains(right));
+    let mut denied: Vec<String> = denied.map(|(_, right)| phrase(right)).collect();
+    let dependents = live.dependents.get(&table.name.to_string()).into_iter().flatten();
+    denied.extend(dependents.flat_map(|found| &found.denied).map(|view| format!("recreate the view {view}")));
+    denied.first()?;
+    let message = format!("the user of `{}` may not {}", table.target.connection.name, denied.join(", or "));
+    Some(
+        Error::new(ErrorKind::Permission, "permission_denied", message)
+            .help("grant that; a user that only plans can defer these checks with `plan --read-only`"),
+    )
+}
+
+fn phrase(right: &Right) -> String {
+    match right {
+        Right::CreateSchema => "create a schema".to_owned(),
+        Right::CreateIn(schema) => format!("create in the schema {schema}"),
+        Right::Alter(table) => format!("alter {table}, which another role owns"),
+        Right::Insert(table) => format!("insert into {table}"),
+        Right::Update(table) => format!("update {table}"),
+        Right::Delete(table) => format!("delete from {table}"),
+    }
+}

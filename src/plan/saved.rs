@@ -1,0 +1,224 @@
+//! A saved plan against the project as it is now. What runs is planned afresh, and has to be what was saved.
+
+use std::collections::{HashMap, HashSet};
+
+use sqlload_api::{Catalog, Error, Result};
+
+use super::{Action, Basis, Flags, Plan, Problem, Step, note, schema, word};
+use crate::config::BatchSize;
+use crate::graph::{Graph, Request, Saved, Selectors, Table};
+use crate::observe::Observed;
+
+pub const STALE_PLAN: &str = "stale_plan";
+
+impl Flags {
+    pub fn of(request: &Request, target: Option<&str>) -> Self {
+        Self {
+            target: target.map(str::to_owned),
+            reload: request.reload,
+            start_cursor: request.start_cursor.clone(),
+            end_cursor: request.end_cursor.clone(),
+            batch_size: request.batch_size.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+impl Plan {
+    /// What this plan was made for, with the selectors and consent of `now`.
+    pub fn request(&self, now: Request) -> Result<Request> {
+        let Flags { reload, start_cursor, end_cursor, batch_size, target: _ } = self.request.clone();
+        if now.reload && !reload {
+            return Err(
+                Error::config("usage", "this plan is no reload").help("make one with `sqlload plan --reload --out`")
+            );
+        }
+        let batch_size = batch_size.as_deref().map(BatchSize::parse).transpose()?;
+        let saved = Saved { plan_id: self.id.clone(), tables: self.tables.iter().map(Basis::address).collect() };
+        Ok(Request { reload, start_cursor, end_cursor, batch_size, saved: Some(saved), ..now })
+    }
+}
+
+pub struct Replay<'a> {
+    saved: &'a Plan,
+    graph: &'a Graph,
+    /// The load steps are to run too.
+    loads: bool,
+    /// The maps go by address.
+    bases: HashMap<String, &'a Basis>,
+    steps: HashMap<String, Vec<&'a Step>>,
+    /// How files were found, before the saved sample took their place.
+    sampled: HashMap<String, Basis>,
+}
+
+impl<'a> Replay<'a> {
+    /// Puts the saved samples into `observed`, since the steps were planned on those.
+    pub fn new(saved: &'a Plan, graph: &'a Graph, observed: &mut Observed, loads: bool) -> Self {
+        let bases: HashMap<String, &Basis> = saved.tables.iter().map(|basis| (basis.address(), basis)).collect();
+        let mut sampled = HashMap::new();
+        for table in graph.tables().filter(|table| table.is_files()) {
+            let address = table.address();
+            sampled.insert(address.clone(), Basis::of(table, observed));
+            if let (Some(Ok(extent)), Some(basis)) = (observed.extents.get_mut(&address), bases.get(&address)) {
+                extent.columns = basis.found();
+            }
+        }
+        Self { saved, graph, loads, bases, steps: saved.steps_by_address(), sampled }
+    }
+
+    /// The part of `fresh` that the saved plan has yet to do. If any table is stale, the whole is refused.
+    pub fn remainder(&self, fresh: &Plan, observed: &Observed, selectors: &Selectors) -> Plan {
+        let mut plan = Plan { request: self.saved.request.clone(), ..fresh.clone() };
+        plan.errors = self.saved.refusals().map(was_blocked).collect();
+        let steps = fresh.steps_by_address();
+        let shared: Vec<Step> =
+            fresh.steps.iter().filter(|step| step.action == Action::CreateSchema).cloned().collect();
+        plan.steps.clone_from(&shared);
+        let has_begun = observed.targets.values().flatten().any(|live| !live.done.is_empty());
+        let mut stale = self.missing_tables(selectors);
+
+        for table in self.graph.tables() {
+            let address = table.address();
+            let [planned, now] = [&self.steps, &steps].map(|steps| steps.get(&address).map_or(&[][..], Vec::as_slice));
+            let done = observed.live(table).ok().flatten().and_then(|live| live.done_to(table));
+            let is_applied = done.is_some_and(|done| done.is_applied);
+            let awaits_apply = !is_applied && planned.iter().any(|step| step.is_applied_alone());
+            // Steps that only lacked consent or rights may have them now.
+            let blocks = errors_of(self.saved, &address).filter(|_| planned.is_empty());
+            let blocks: Vec<Problem> = blocks.map(was_blocked).collect();
+            if !blocks.is_empty() {
+                plan.errors.extend(blocks);
+            } else if done.is_some_and(|done| done.is_loaded) || (!self.loads && has_begun && !awaits_apply) {
+                plan.skipped.push(note(table, None, "this plan has nothing left to do here"));
+            } else {
+                // Its own loads may have settled a files table on other columns than the sample's.
+                let has_moved_on = table.is_files() && done.is_some();
+                let now: Vec<&Step> = now.iter().copied().filter(|step| step.load.is_some() || !has_moved_on).collect();
+                let differences = self.differences(table, &Basis::of(table, observed), &now, &shared, has_moved_on);
+                if differences.is_empty() {
+                    plan.errors.extend(errors_of(fresh, &address).cloned());
+                    plan.steps.extend(now.into_iter().map(|step| with_frozen_end(step, planned)));
+                } else {
+                    stale.push(stale_table(&table.target.name, &table.name.to_string(), &differences));
+                }
+            }
+        }
+        if stale.iter().any(|problem| problem.code == STALE_PLAN) {
+            let refusal = Error::config(STALE_PLAN, "the plan is stale, so nothing was written");
+            stale.push(refusal.help("plan again, or run the other tables alone with --exclude").into());
+        }
+        plan.errors.extend(stale);
+        plan
+    }
+
+    fn missing_tables(&self, selectors: &Selectors) -> Vec<Problem> {
+        let present: HashSet<String> = self.graph.tables().map(|table| table.address()).collect();
+        let unreached: HashSet<&String> =
+            self.graph.tables().filter(|table| table.is_unknown).map(|table| &table.source.name).collect();
+        let is_missing = |basis: &&Basis| {
+            let bare = basis.table.split_once('.').map_or(&*basis.table, |(_, name)| name);
+            !present.contains(&basis.address())
+                && !unreached.contains(&basis.source)
+                && selectors.picks(&[&basis.source, bare, &basis.table, &basis.origin])
+        };
+        let gone = ["it is gone from the config or the source, or has another name or target".to_owned()];
+        let problem = |basis: &Basis| match errors_of(self.saved, &basis.address()).next() {
+            Some(problem) => was_blocked(problem),
+            None => stale_table(&basis.target, &basis.table, &gone),
+        };
+        self.saved.tables.iter().filter(is_missing).map(problem).collect()
+    }
+
+    fn differences(
+        &self,
+        table: &Table,
+        now: &Basis,
+        steps: &[&Step],
+        shared: &[Step],
+        has_moved_on: bool,
+    ) -> Vec<String> {
+        let address = table.address();
+        let Some(then) = self.bases.get(&address) else { return Vec::new() };
+        let mut found = then.differences(now);
+        if has_moved_on {
+            return found;
+        }
+        found.extend(then.column_differences(self.sampled.get(&address).unwrap_or(now), table.is_files()));
+        // Whatever is found so far explains a difference in the steps. A table that is blocked now has none.
+        if found.is_empty() && !steps.is_empty() {
+            let planned = self.steps.get(&address).map_or(&[][..], Vec::as_slice);
+            found = live_differences(planned, steps);
+            found.extend(self.schema_difference(table, steps[0], shared));
+            if found.is_empty() {
+                found = step_differences(planned, steps, then.live_digest == now.live_digest);
+            }
+        }
+        found
+    }
+
+    /// Others may have made the schema since, which leaves less of its step.
+    fn schema_difference(&self, table: &Table, first: &Step, shared: &[Step]) -> Option<String> {
+        let now = shared.iter().find(|step| first.depends_on.contains(&step.id))?;
+        let whole = schema::create_schema(&table.target, &table.name.schema, &Catalog::default())?;
+        let planned = self.steps.get(&now.address()).and_then(|steps| steps.first());
+        let is_planned = planned.is_some_and(|planned| planned.does_as(now) || planned.does_as(&whole));
+        (!is_planned).then(|| unplanned(now, planned.copied()))
+    }
+}
+
+/// A load lists each column as it is, and as the schema steps leave it. It has to be one or the other still.
+fn live_differences(planned: &[&Step], now: &[&Step]) -> Vec<String> {
+    let (Some(planned), Some(now)) = (planned.last(), now.last()) else { return Vec::new() };
+    let said = |kind: &Option<_>| kind.as_ref().map_or("absent".to_owned(), ToString::to_string);
+    let pairs =
+        planned.columns.iter().filter_map(|then| Some((then, now.columns.iter().find(|now| now.name == then.name)?)));
+    pairs
+        .filter(|(then, now)| now.before != then.before && now.before != then.after)
+        .map(|(then, now)| {
+            format!("the live column `{}` was {}, and now is {}", then.name, said(&then.before), said(&now.before))
+        })
+        .collect()
+}
+
+/// A step may have been done by others, but only if the live table has changed.
+fn step_differences(planned: &[&Step], now: &[&Step], is_untouched: bool) -> Vec<String> {
+    let find = |steps: &[&Step], id: &str| steps.iter().position(|step| step.id == id);
+    let other = now.iter().filter(|step| !planned.iter().any(|planned| planned.does_as(step)));
+    let other = other.map(|step| unplanned(step, find(planned, &step.id).map(|place| planned[place])));
+    let extra = planned.iter().filter(|step| is_untouched && find(now, &step.id).is_none());
+    other.chain(extra.map(|step| format!("the project would not run the step {}", step.id))).collect()
+}
+
+fn unplanned(now: &Step, planned: Option<&Step>) -> String {
+    let Some(planned) = planned else {
+        let columns: Vec<String> = now.columns.iter().take(5).map(|column| format!(" `{}`", column.name)).collect();
+        return format!("it now needs {}{}, since {}", word(now.action), columns.join(","), now.reason);
+    };
+    let place = planned.sql.iter().zip(&now.sql).take_while(|(then, now)| then == now).count();
+    let [then, now] =
+        [planned, now].map(|step| step.sql.get(place).map_or("nothing".to_owned(), |sql| format!("`{sql}`")));
+    format!("the step {} has {then} where the project would run {now}", planned.id)
+}
+
+fn with_frozen_end(step: &Step, planned: &[&Step]) -> Step {
+    let mut step = step.clone();
+    let end = planned.last().and_then(|step| step.load.as_ref()?.cursor.as_ref()?.end.clone());
+    if let Some(range) = step.load.as_mut().and_then(|load| load.cursor.as_mut()) {
+        range.end = end.or(range.end.take());
+    }
+    step
+}
+
+fn errors_of<'a>(plan: &'a Plan, address: &str) -> impl Iterator<Item = &'a Problem> {
+    plan.errors.iter().filter(move |problem| problem.address().as_deref() == Some(address))
+}
+
+/// No retry gives a saved plan the steps that it lacks.
+fn was_blocked(problem: &Problem) -> Problem {
+    let message = format!("when the plan was made, {}", problem.message);
+    Problem { message, retryable: false, line: None, ..problem.clone() }
+}
+
+fn stale_table(target: &str, table: &str, differences: &[String]) -> Problem {
+    let error = Error::config(STALE_PLAN, format!("differs from what was planned: {}", differences.join("; ")));
+    Problem { target: Some(target.to_owned()), table: Some(table.to_owned()), ..error.help("plan again").into() }
+}

@@ -1,0 +1,146 @@
+//! Steps in words, for text and markdown alike.
+
+use sqlload_api::Type;
+
+use super::{count, grouped};
+use crate::config::NullCursor;
+use crate::plan::{Action, ColumnChange, Commits, Consent, Hazard, Note, Plan, Route, Step, plain, word};
+
+/// One line of what a schema step does.
+pub struct Change {
+    pub name: String,
+    /// `None` for something new.
+    pub before: Option<String>,
+    pub after: String,
+    pub remark: String,
+}
+
+pub fn summary(plan: &Plan) -> String {
+    let summary = &plan.summary;
+    let blocked = if summary.blocked > 0 { format!(", {} blocked", summary.blocked) } else { String::new() };
+    format!("{} to create, {} to change, {} to load{blocked}", summary.create, summary.change, summary.load)
+}
+
+pub fn note_line(note: &Note) -> String {
+    let subject = [&note.table, &note.column].into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(".");
+    if subject.is_empty() { note.message.clone() } else { format!("{subject}: {}", note.message) }
+}
+
+/// What becomes of a table, if its first step makes it.
+pub fn creation(first: &Step) -> Option<String> {
+    match first.action {
+        Action::CreateSchema => Some(format!("create, since {}", first.reason)),
+        Action::CreateTable => Some(format!("create, {}", count(first.columns.len() as u64, "column"))),
+        _ => None,
+    }
+}
+
+pub fn changes(step: &Step) -> Vec<Change> {
+    let kind = |kind: &Option<Type>| kind.as_ref().map_or(String::new(), Type::to_string);
+    let change = |name: &str, before: Option<&str>, after: &str, remark: &str| Change {
+        name: name.to_owned(),
+        before: before.map(str::to_owned),
+        after: after.to_owned(),
+        remark: remark.to_owned(),
+    };
+    let added = |column: &ColumnChange| {
+        let mask = column.mask.map(|mask| format!("masked by {}", word(mask)));
+        change(
+            &column.name,
+            None,
+            &kind(&column.after),
+            mask.as_deref().unwrap_or(if column.inferred { "inferred" } else { "" }),
+        )
+    };
+    let retyped =
+        |column: &ColumnChange| change(&column.name, Some(&kind(&column.before)), &kind(&column.after), &why(step));
+    let names = || step.columns.iter().map(|column| &*column.name).collect::<Vec<_>>().join(", ");
+    let old_name = step.renamed_from.as_deref();
+    let own = match step.action {
+        Action::CreateTable | Action::AddColumn => step.columns.iter().map(added).collect(),
+        Action::WidenColumn | Action::RebuildTable | Action::RetypeColumn => step.columns.iter().map(retyped).collect(),
+        Action::RenameTable => vec![change("(table)", old_name, &step.table, "renamed")],
+        Action::RenameColumn => vec![change("(column)", old_name, &names(), "renamed")],
+        Action::CreateIndex => vec![change("(index)", None, &names(), "")],
+        Action::SetComment => vec![change("(comment)", Some(""), "", &step.reason)],
+        Action::CreateSchema | Action::Load | Action::Reload => Vec::new(),
+    };
+    let views = step.recreates.iter().map(|view| change("(view)", Some(view), view, "dropped and made again"));
+    own.into_iter().chain(views).collect()
+}
+
+fn why(step: &Step) -> String {
+    let consent = match step.consent {
+        _ if step.action != Action::RebuildTable => "",
+        None => "; a rebuild, which needs consent",
+        Some(Consent::Flag) => "; a rebuild, allowed by the flag",
+        Some(Consent::AllowRebuild) => "; a rebuild, allowed by `allow_rebuild`",
+        Some(Consent::Mask) => "; a rebuild",
+    };
+    format!("{}{consent}{}", step.reason, if step.with_load { ", in the reload's commit" } else { "" })
+}
+
+/// Each once, in the order of the steps.
+pub fn hazards(steps: &[&Step]) -> Vec<Hazard> {
+    let mut found = Vec::new();
+    for hazard in steps.iter().flat_map(|step| &step.hazards) {
+        found.extend(Some(*hazard).filter(|hazard| !found.contains(hazard)));
+    }
+    found
+}
+
+/// Each line has a label.
+pub fn load_lines(step: &Step) -> Vec<(&'static str, String)> {
+    let Some(load) = &step.load else { return Vec::new() };
+    let key = if load.key.is_empty() { String::new() } else { format!(" on {}", load.key.join(", ")) };
+    let mut parts = vec![format!("{}{key}", load.strategy.name())];
+    if let Some(cursor) = &load.cursor {
+        let from = cursor.start.as_ref().map_or("the beginning".to_owned(), plain);
+        let until = cursor.end.as_ref().map_or(String::new(), |end| format!(" until before {}", plain(end)));
+        parts.push(format!("{} from {from}{until}", cursor.column));
+        parts.extend((cursor.null_cursor == NullCursor::Include).then(|| "NULL cursors too".to_owned()));
+    }
+    parts.extend(
+        load.files.map(|files| if files == 0 { "no files to read".to_owned() } else { count(files as u64, "file") }),
+    );
+    parts.extend(
+        step.estimated_rows
+            .filter(|_| load.files != Some(0))
+            .map(|rows| format!("about {}", count(rounded(rows), "row"))),
+    );
+    parts.extend((load.route == Route::Direct).then(|| "direct".to_owned()));
+
+    let batch = match (&load.windows, load.commits) {
+        (Some(windows), _) => Some(format!("{} of {}", count(windows.count, "window"), windows.step)),
+        (None, Commits::BySize) if load.files.is_none() => {
+            Some("a commit about every 1 GB, in cursor order".to_owned())
+        }
+        (None, Commits::BySize) if load.files > Some(1) => {
+            Some(format!("a commit every {} files or about 1 GB", grouped(1000)))
+        }
+        (None, _) if load.cursor.is_some() => Some("one commit".to_owned()),
+        (None, _) => None,
+    };
+    let mut rows = vec![(if step.action == Action::Reload { "reload" } else { "load" }, parts.join(", "))];
+    rows.extend(batch.map(|batch| ("batch", batch)));
+    let masks = step.columns.iter().filter_map(|column| Some(format!("{} ({})", column.name, word(column.mask?))));
+    rows.extend(masks.reduce(|all, next| format!("{all}, {next}")).map(|masks| ("mask", masks)));
+    rows.extend(load.notes.iter().map(|note| ("note", note.clone())));
+    rows
+}
+
+/// An estimate deserves no more than two digits.
+fn rounded(rows: u64) -> u64 {
+    let unit = 10_u64.pow(rows.max(1).ilog10().saturating_sub(1));
+    rows.saturating_add(unit / 2) / unit * unit
+}
+
+pub fn meaning(hazard: Hazard) -> &'static str {
+    match hazard {
+        Hazard::RewritesTable => "every stored row is written anew",
+        Hazard::LocksTable => "others that use the table wait meanwhile",
+        Hazard::DeletesRows => "stored rows give way to the ones read",
+        Hazard::SkipsRows => "rows between the position and the start will never load",
+        Hazard::HoldsSnapshot => "one snapshot stays open on the source across commits",
+    }
+}

@@ -1,0 +1,102 @@
+"""Each brings a project to the eve of a load into `raw.t`, and returns that load's flags."""
+
+WINDOWS = ['cursor_column = "at"', "batch_size = 1000"]
+MERGE = ['unique_key = "id"', *WINDOWS]
+SAVED = ["--plan", "plan.json"]
+REBUILD = "--allow-type-change-rebuild"
+# Two rows share each cursor value, so that a position lies within a value's rows.
+ROWS = "SELECT n AS id, n / 2 AS at, n % 7 AS v, 'user' || n AS email FROM generate_series({}, {}) n"
+
+
+def loaded_once(project, *settings):
+    project.source.execute("CREATE TABLE t AS " + ROWS.format(1, 1000))
+    project.table(*settings)
+    project.run("load")
+    project.source.execute("INSERT INTO t " + ROWS.format(1001, 7000))
+
+
+def first_load(project):
+    project.source.execute("CREATE TABLE t AS " + ROWS.format(1, 7000))
+    project.table(*MERGE)
+    return []
+
+
+def replace(project):
+    loaded_once(project)
+    project.source.execute("ALTER TABLE t ALTER v TYPE bigint, ADD more int DEFAULT 1")
+    return []
+
+
+def append(project):
+    loaded_once(project, 'write_strategy = "append"', "lookback = 100", *WINDOWS)
+    project.source.execute("INSERT INTO t SELECT * FROM t WHERE id % 10 = 0 AND at > 450")
+    return []
+
+
+def merge(project):
+    loaded_once(project, *MERGE)
+    project.source.execute("UPDATE t SET v = -v, at = at * 5 + 600 WHERE id % 3 = 0 AND id <= 1000")
+    return []
+
+
+def delete_insert(project):
+    loaded_once(project, 'write_strategy = "delete_insert"', "lookback = 100", *WINDOWS)
+    project.source.execute("UPDATE t SET v = -v WHERE at > 450")
+    return []
+
+
+def files(project):
+    project.environment["SQLLOAD_TEST_COMMIT_BYTES"] = "1"
+    project.write("d/0.csv", "id,v\n0,0\n")
+    project.files("d", 'write_strategy = "append"', "auto_widen = true")
+    project.run("load")
+    for file in range(1, 4):
+        project.write(f"d/{file}.csv", f"id,v,c{file}\n" + "".join(f"{n},{n}.{'5' * file},x\n" for n in range(2000)))
+    return []
+
+
+def renames_and_a_rebuild(project):
+    loaded_once(project, *MERGE, 'table_name = "old"')
+    if project.destination.kind == "postgres":
+        project.destination.execute("CREATE VIEW v AS SELECT v FROM raw.old")
+    project.source.execute("ALTER TABLE t ALTER v TYPE text; ALTER TABLE t RENAME email TO address")
+    project.table(*MERGE, 'renamed_from = "old"', 'renamed_columns = { email = "address" }')
+    return [REBUILD]
+
+
+def reload_with_a_new_mask(project):
+    loaded_once(project, *MERGE)
+    project.table(*MERGE, 'mask = { email = "hash", v = "hash" }')
+    return ["--reload", "--yes"]
+
+
+def saved_append_with_no_cursor(project):
+    """Only the plan's own record keeps a second run from adding every row again."""
+    loaded_once(project, 'write_strategy = "append"')
+    project.run("plan", "--out", "plan.json")
+    return SAVED
+
+
+def saved_backfill_with_schema_steps(project):
+    loaded_once(project, 'write_strategy = "delete_insert"', *WINDOWS)
+    project.source.execute("ALTER TABLE t ALTER v TYPE text, ADD more int DEFAULT 1")
+    project.run("plan", "--out", "plan.json", "--start-cursor", "0", REBUILD)
+    project.source.execute("INSERT INTO t (id, at) VALUES (9000, 9000)")
+    return [*SAVED, REBUILD]
+
+
+SCENARIOS = {
+    scenario.__name__: scenario
+    for scenario in [
+        first_load,
+        replace,
+        append,
+        merge,
+        delete_insert,
+        files,
+        renames_and_a_rebuild,
+        reload_with_a_new_mask,
+        saved_append_with_no_cursor,
+        saved_backfill_with_schema_steps,
+    ]
+}

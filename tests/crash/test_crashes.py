@@ -1,0 +1,185 @@
+"""A load is killed or cut off, and run again. The table must be that of one clean run.
+
+Without `--all-crashes`, a fixed part of this runs.
+"""
+
+import contextlib
+import itertools
+import random
+import re
+import signal
+import time
+
+import pytest
+
+from ..harness.duck import DuckFile
+from ..harness.project import ROOT, Project, finish
+from ..harness.proxy import Proxy
+from .reader import Reader
+from .scenarios import SCENARIOS
+
+KINDS = ["duckdb", "postgres"]
+MOMENTS, QUICK_MOMENTS = 200, 20
+QUICK_POINTS = {
+    "first_load": "after_shared:1",
+    "replace": "after_stage:1",
+    "append": "after_commit:2",
+    "merge": "before_commit:2",
+    "delete_insert": "before_commit:1",
+    "files": "after_commit:1",
+    "renames_and_a_rebuild": "before_schema_commit:1",
+    "reload_with_a_new_mask": "before_commit:1",
+    "saved_append_with_no_cursor": "after_commit:1",
+    "saved_backfill_with_schema_steps": "after_schema:1",
+}
+POINTS = sorted({point.split(":")[0] for point in QUICK_POINTS.values()})
+
+
+class Lab:
+    def __init__(self, server, folders):
+        self.server, self.folders, self.clean_runs = server, folders, {}
+
+    def project(self, kind):
+        folder = self.folders.mktemp("crash")
+        project = Project(folder, self.server.database() if kind == "postgres" else DuckFile(folder / "w.duckdb"))
+        project.source = self.server.database()
+        return project
+
+    def clean_run(self, scenario, kind):
+        """What it leaves, and how long it takes."""
+        if (scenario, kind) not in self.clean_runs:
+            project = self.project(kind)
+            flags, started = SCENARIOS[scenario](project), time.monotonic()
+            project.run("load", *flags)
+            self.clean_runs[scenario, kind] = time.monotonic() - started, contents(project)
+        return self.clean_runs[scenario, kind]
+
+    def trial(self, scenario, kind, disturb, on_request=None, on_reply=None, is_read=True):
+        """`disturb` runs the load, and says whether it got to disturb it. Only then is the load run again."""
+        project = self.project(kind)
+        direct = project.destination
+        with contextlib.ExitStack() as stack:
+            if on_request or on_reply:
+                project.destination = direct.via(stack.enter_context(Proxy(direct.port, on_request, on_reply)).port)
+            flags = SCENARIOS[scenario](project)
+            reader = stack.enter_context(Reader(direct)) if kind == "postgres" and is_read else None
+            if was_disturbed := disturb(project, ["load", *flags]):
+                if reader:
+                    reader.look()
+                project.run("load", *flags)
+            project.destination = direct
+            assert contents(project) == self.clean_run(scenario, kind)[1], "the rerun differs from a clean run"
+            assert project.actions() == ["load"]
+        for database in {project.source, direct}:
+            if database.kind == "postgres":
+                self.server.admin().execute(f"DROP DATABASE {database.name} WITH (FORCE)")
+        return was_disturbed
+
+
+def contents(project):
+    return project.tables(), project.types(), project.rows()
+
+
+def crash_at(point):
+    def disturb(project, command):
+        run = project.run(*command, exit=None, SQLLOAD_TEST_CRASH=point)
+        assert run.returncode in (0, -signal.SIGABRT), run.stderr
+        return run.returncode != 0
+
+    return disturb
+
+
+def kill_after(seconds):
+    def disturb(project, command):
+        process = project.start(*command)
+        time.sleep(seconds)
+        process.kill()
+        run = finish(process, exit=None)
+        assert run.returncode in (0, -signal.SIGKILL), run.stderr
+        return run.returncode != 0
+
+    return disturb
+
+
+@pytest.fixture(scope="session")
+def lab(server, tmp_path_factory):
+    return Lab(server, tmp_path_factory)
+
+
+@pytest.fixture
+def is_whole(request):
+    return request.config.getoption("--all-crashes")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(MOMENTS if metafunc.config.getoption("--all-crashes") else QUICK_MOMENTS))
+
+
+def test_the_suite_knows_every_crash_point():
+    code = "".join(path.read_text() for path in ROOT.glob("src/**/*.rs"))
+    assert sorted(re.findall(r'crash_point\("(\w+)"\)', code)) == POINTS
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_kill_at_a_named_point(lab, scenario, kind, is_whole):
+    assert lab.trial(scenario, kind, crash_at(QUICK_POINTS[scenario]))
+    for point in POINTS if is_whole else []:
+        for time_reached in itertools.count(1):
+            if not lab.trial(scenario, kind, crash_at(f"{point}:{time_reached}")):
+                break
+
+
+def test_a_kill_at_a_random_moment(lab, seed):
+    scenario, kind = list(itertools.product(SCENARIOS, KINDS))[seed % (len(SCENARIOS) * len(KINDS))]
+    seconds = lab.clean_run(scenario, kind)[0] * random.Random(seed).random()
+    # A run that was quicker than the clean one has not been killed.
+    while not lab.trial(scenario, kind, kill_after(seconds)):
+        seconds *= 0.8
+
+
+class Cutter:
+    """Cuts the connection at one commit of the load: before the server has it, or before its reply is back."""
+
+    def __init__(self, commit):
+        self.commit, self.left = commit, None
+
+    def at_commit(self, data, _):
+        if self.left is None or b"COMMIT\0" not in data:
+            return False
+        self.left -= 1
+        return self.left == 0
+
+    def load(self, project, command):
+        self.left = self.commit
+        project.run(*command)
+        return False
+
+
+@pytest.mark.parametrize("side", ["on_request", "on_reply"])
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_connection_that_is_cut_at_a_commit(lab, scenario, side, is_whole):
+    """The run itself has to find out whether the commit is in, and go on."""
+    for commit in itertools.count(1) if is_whole else [1 if scenario.startswith(("reload", "saved_append")) else 2]:
+        cutter = Cutter(commit)
+        lab.trial(scenario, "postgres", cutter.load, **{side: cutter.at_commit})
+        if cutter.left > 0:
+            assert is_whole and commit > 1
+            break
+
+
+def without_transactions(data, _):
+    """Breaks the rule that rows and their record commit together."""
+    return data.replace(b"BEGIN\0", b"END  \0")
+
+
+def test_the_suite_fails_when_rows_commit_without_their_record(lab):
+    with pytest.raises(AssertionError, match="differs from a clean run"):
+        crash = crash_at("before_commit:1")
+        lab.trial("saved_append_with_no_cursor", "postgres", crash, on_request=without_transactions, is_read=False)
+
+
+def test_the_suite_fails_when_a_reader_can_see_half_a_commit(lab):
+    with pytest.raises(AssertionError, match="half a commit"):
+        lab.trial("replace", "postgres", crash_at("after_stage:1"), on_request=without_transactions)
