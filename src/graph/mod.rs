@@ -55,6 +55,8 @@ pub struct Saved {
     pub plan_id: String,
     /// By address.
     pub tables: BTreeSet<String>,
+    /// What selectors may call them, also those that are gone since.
+    pub names: Vec<String>,
 }
 
 impl Request {
@@ -95,10 +97,11 @@ impl Graph {
         for table in &tables {
             names.entry(table.source.name.clone()).or_default().extend(table.names().cloned());
         }
-        let mut tables = request.selectors.choose(tables, config)?;
         if let Some(saved) = &request.saved {
             tables.retain(|table| table.is_unknown || saved.tables.contains(&table.address()));
         }
+        let mut tables =
+            request.selectors.choose(tables, config, request.saved.as_ref().map_or(&[], |saved| &saved.names))?;
         tables.sort_by(|a, b| (&a.target.name, &a.name).cmp(&(&b.target.name, &b.name)));
         if (request.is_backfill() || request.batch_size.is_some())
             && request.saved.is_none()

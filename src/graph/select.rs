@@ -35,7 +35,7 @@ impl Selectors {
         !is_excluded && (self.select.is_empty() || self.select.iter().any(may_match))
     }
 
-    pub(super) fn choose(&self, tables: Vec<Table>, config: &Config) -> Result<Vec<Table>> {
+    pub(super) fn choose(&self, tables: Vec<Table>, config: &Config, also_known: &[String]) -> Result<Vec<Table>> {
         let matches = |selector: &Pattern, table: &Table| match table.is_unknown {
             true => selector.matches(&table.source.name) || may_name_a_table(selector, &table.source),
             false => names(table).iter().any(|name| selector.matches(name)),
@@ -44,7 +44,12 @@ impl Selectors {
             config.sources.iter().partition(|source| self.may_touch(source, config));
         for selector in self.select.iter().chain(&self.exclude) {
             let is_known = tables.iter().any(|table| matches(selector, table))
-                || config.sources.iter().any(|source| selector.matches(&source.name))
+                || config
+                    .sources
+                    .iter()
+                    .map(|source| &source.name)
+                    .chain(also_known)
+                    .any(|name| selector.matches(name))
                 || untouched.iter().any(|source| may_name_a_table(selector, source));
             if !is_known {
                 let names = tables

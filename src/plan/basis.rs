@@ -36,6 +36,11 @@ impl Basis {
         format!("{}:{}", self.target, self.table)
     }
 
+    /// What a selector may call it.
+    pub fn names(&self) -> [&str; 4] {
+        [&self.source, self.table.split_once('.').map_or(&self.table, |(_, name)| name), &self.table, &self.origin]
+    }
+
     pub fn found(&self) -> Option<SourceColumns> {
         let column = |column: &FoundColumn| {
             let FoundColumn { name, kind, native, inferred, widest } = column.clone();

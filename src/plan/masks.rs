@@ -1,7 +1,9 @@
 //! Masks against the columns that they name, and against the masks that stored rows went through.
 
 use sqlload_api::settings::Spanned;
-use sqlload_api::{Error, Mask, MaskPrints, Progress, Result, SourceColumn, Type, UNKNOWN_MASK, toml_key};
+use sqlload_api::{
+    Column, Error, Mask, MaskPrints, Progress, Result, SourceColumn, Type, UNKNOWN_MASK, nearest, toml_key,
+};
 
 use super::Shape;
 use crate::graph::{Current, Table};
@@ -28,14 +30,20 @@ pub(super) fn of_column(table: &Table, column: &SourceColumn, pin: Option<&Spann
 
 /// A misspelled mask would let a column through.
 pub(super) fn idle(table: &Table, shape: &Shape) -> Vec<Error> {
-    let names = || shape.source_names.iter();
+    let names = &shape.source_names;
     let own = table.mask_rules().filter(|rule| rule.is_own && shape.has_source_columns).map(|rule| &rule.pattern);
-    own.filter(|pattern| !names().any(|name| table.names_column(pattern, name)))
+    own.filter(|pattern| !names.iter().any(|name| table.names_column(pattern, name)))
         .map(|pattern| {
+            // The names are not listed: in a file that lacks its header, they are values.
+            let help = match nearest(&pattern.text, names) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None if table.is_files() => {
+                    "check the header; if only some files or rows have it, pin it as \"text\"".to_owned()
+                }
+                None => "correct its name, or remove it".to_owned(),
+            };
             let message = format!("the mask `{}` matches no column of {}", pattern.text, table.origin);
-            let problem = Error::config("unknown_column", message).at(&pattern.span).suggest(&pattern.text, names());
-            let rare = if table.is_files() { " (if only some files or rows have it, pin it as \"text\")" } else { "" };
-            Error { help: problem.help.map(|help| help + rare), ..problem }
+            Error::config("unknown_column", message).at(&pattern.span).help(help)
         })
         .collect()
 }
@@ -50,23 +58,28 @@ pub struct Masking {
 
 impl Masking {
     pub(super) fn of(table: &Table, shape: &Shape, current: Option<&Current>, progress: &Progress) -> Result<Self> {
+        let print = |mask: Option<Mask>| mask.map(|mask| Ok::<_, Error>(table.masker(mask)?.print())).transpose();
         let mut masking = Self::default();
         for field in &shape.fields {
-            let print = field.mask.map(|mask| table.masker(mask)).transpose()?.map(|masker| masker.print());
-            let held = current.filter(|current| current.renamed.column(&field.name, table.capabilities()).is_some());
-            if let Some(name) = held.map(|current| current.old_name(&field.name)) {
-                let logged = progress.masks.get(name);
-                let is_unknown = logged.is_some_and(|logged| logged == UNKNOWN_MASK);
-                if logged != print.as_ref() && !is_unknown && !progress.provisional.iter().any(|other| other == name) {
-                    masking.changed.push(field.name.clone());
-                }
-            }
-            masking.prints.extend(print.map(|print| (field.name.clone(), print)));
+            masking.prints.extend(print(field.mask)?.map(|print| (field.name.clone(), print)));
         }
-        // A column that no longer loads keeps its values, and may come back.
-        for name in shape.drift.iter().filter(|_| !table.reload) {
-            let logged = progress.masks.get(current.map_or(&**name, |current| current.old_name(name)));
-            masking.prints.extend(logged.map(|print| (name.clone(), print.clone())));
+        let columns = current.iter().flat_map(|current| current.renamed.columns.iter().zip(&current.live.columns));
+        for (Column { name, .. }, Column { name: old_name, .. }) in columns {
+            let logged = progress.masks.get(old_name);
+            let declared = if shape.fields.iter().any(|field| field.name == *name) {
+                masking.prints.get(name).cloned()
+            } else if table.reload {
+                continue;
+            } else {
+                // It keeps its values, and may load again.
+                masking.prints.extend(logged.map(|print| (name.clone(), print.clone())));
+                let Some(mask) = of_unseen_column(table, shape, name) else { continue };
+                print(mask)?
+            };
+            let is_unknown = logged.is_some_and(|logged| logged == UNKNOWN_MASK);
+            if logged != declared.as_ref() && !is_unknown && !progress.provisional.contains(old_name) {
+                masking.changed.push(name.clone());
+            }
         }
         match masking.changed.first().filter(|_| progress.has_rows && !table.reload) {
             Some(name) => Err(Error::config(
@@ -80,4 +93,12 @@ impl Masking {
             None => Ok(masking),
         }
     }
+}
+
+/// The mask of a live column that the waiting files, if there are any, do not show. `None` when there is no telling.
+fn of_unseen_column(table: &Table, shape: &Shape, name: &str) -> Option<Option<Mask>> {
+    let may_load = table.is_files() && !table.is_excluded(name) && shape.added.iter().all(|ours| ours.name != name);
+    let mask = table.mask_rule(name).and_then(|rule| rule.value);
+    // A glob may go by the files' own spelling.
+    (may_load && (mask.is_some() || table.mask_rules().all(|rule| rule.pattern.is_exact()))).then_some(mask)
 }

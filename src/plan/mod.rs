@@ -105,8 +105,10 @@ impl Planner<'_> {
         if self.holds_back_as_new(table) {
             return Vec::new();
         }
-        self.plan.tables.push(Basis::of(table, self.observed));
         let (steps, errors) = self.table_steps(table).unwrap_or_else(|errors| (Vec::new(), errors));
+        let mut basis = Basis::of(table, self.observed);
+        basis.source_columns.take_if(|_| steps.is_empty());
+        self.plan.tables.push(basis);
         let summary = &mut self.plan.summary;
         match steps.first().map(|step| step.action) {
             _ if !errors.is_empty() => summary.blocked += 1,

@@ -33,7 +33,8 @@ impl Plan {
             );
         }
         let batch_size = batch_size.as_deref().map(BatchSize::parse).transpose()?;
-        let saved = Saved { plan_id: self.id.clone(), tables: self.tables.iter().map(Basis::address).collect() };
+        let names = self.tables.iter().flat_map(Basis::names).map(str::to_owned).collect();
+        let saved = Saved { plan_id: self.id.clone(), tables: self.tables.iter().map(Basis::address).collect(), names };
         Ok(Request { reload, start_cursor, end_cursor, batch_size, saved: Some(saved), ..now })
     }
 }
@@ -115,10 +116,7 @@ impl<'a> Replay<'a> {
         let unreached: HashSet<&String> =
             self.graph.tables().filter(|table| table.is_unknown).map(|table| &table.source.name).collect();
         let is_missing = |basis: &&Basis| {
-            let bare = basis.table.split_once('.').map_or(&*basis.table, |(_, name)| name);
-            !present.contains(&basis.address())
-                && !unreached.contains(&basis.source)
-                && selectors.picks(&[&basis.source, bare, &basis.table, &basis.origin])
+            !present.contains(&basis.address()) && !unreached.contains(&basis.source) && selectors.picks(&basis.names())
         };
         let gone = ["it is gone from the config or the source, or has another name or target".to_owned()];
         let problem = |basis: &Basis| match errors_of(self.saved, &basis.address()).next() {

@@ -66,7 +66,7 @@ impl TableSteps<'_> {
         current.renames.iter().map(|rename| {
             let change = SchemaChange::RenameColumn(&self.table.name, &rename.old, &rename.new);
             let step = self.step(Action::RenameColumn, Some(&rename.new), "`renamed_columns` names it", &[change]);
-            Step { renamed_from: Some(rename.old.clone()), columns: self.unchanged(&[&rename.new]), ..step }
+            Step { renamed_from: Some(rename.old.clone()), columns: self.unchanged(current, &[&rename.new]), ..step }
         })
     }
 
@@ -84,7 +84,7 @@ impl TableSteps<'_> {
             |index| {
                 let change = SchemaChange::CreateIndex(&self.table.name, &index);
                 Step {
-                    columns: self.unchanged(&index.columns.iter().collect::<Vec<_>>()),
+                    columns: self.unchanged(current, &index.columns.iter().collect::<Vec<_>>()),
                     hazards: vec![Hazard::LocksTable],
                     estimated_rows: current.live.estimated_rows,
                     ..self.step(
@@ -113,9 +113,15 @@ impl TableSteps<'_> {
         change(self.table, self.shape, field, live)
     }
 
-    fn unchanged(&self, names: &[&String]) -> Vec<ColumnChange> {
-        let fields = names.iter().filter_map(|name| self.shape.all().find(|field| field.name == **name));
-        fields.map(|field| self.change(field, Some(&column(self.table, field)))).collect()
+    /// With no file waiting, a live column is no field.
+    fn unchanged(&self, current: &Current, names: &[&String]) -> Vec<ColumnChange> {
+        let unchanged = |name: &&String| {
+            let kept =
+                || Some(Field::added(name, current.renamed.column(name, self.table.capabilities())?.kind.clone()));
+            let field = self.shape.all().find(|field| field.name == **name).cloned().or_else(kept)?;
+            Some(self.change(&field, Some(&column(self.table, &field))))
+        };
+        names.iter().filter_map(unchanged).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents, Report,
     SourceCode, SourceSpan, SpanContents,
 };
-use sqlload_api::printable;
+use sqlload_api::{Span, printable};
 
 use crate::plan::Problem;
 use crate::policy::POLICY_FAILED;
@@ -64,11 +64,23 @@ impl ConfigFile {
                 None => groups.push((problem, 0)),
             }
         }
+        let mut file = self.clone();
+        let unknown = problems.iter().filter(|problem| problem.code == "unknown_key");
+        unknown.filter_map(|problem| problem.span.as_ref()).for_each(|key| file.mask_value_of(key));
         groups
             .into_iter()
-            .map(|(problem, others)| self.render_one(problem, others, in_colour))
+            .map(|(problem, others)| file.render_one(problem, others, in_colour))
             .collect::<Vec<_>>()
             .join("\n")
+    }
+
+    /// A key that is not known may be a secret's, misspelled.
+    fn mask_value_of(&mut self, key: &Span) {
+        let line = self.text.get(key.end..).and_then(|rest| rest.lines().next()).unwrap_or_default();
+        if line.trim_start().starts_with('=') {
+            let (place, masked) = (key.end..key.end + line.len(), masked(&format!("k{line}")));
+            self.text.replace_range(place, &masked[1..]);
+        }
     }
 
     fn render_one(&self, problem: &Problem, others: usize, in_colour: bool) -> String {

@@ -75,8 +75,8 @@ def test_a_masked_key_still_merges(project, source):
 def test_a_bad_file_shows_no_plain_value(duck, name, content):
     duck.write(name, content)
     duck.files(name, 'mask = { email = "hash" }', 'columns = { n = "int" }')
-    failed = duck.run("load", "--json", exit=1)
-    assert "ada@" not in failed.stdout + failed.stderr
+    shown = [duck.run(command, "--json", exit=exit) for command, exit in [("plan", None), ("load", 1)]]
+    assert not any("ada@" in run.stdout + run.stderr for run in shown)
 
 
 def test_an_error_does_not_name_its_row_by_a_masked_key(project, source):
@@ -123,6 +123,7 @@ def test_a_changed_mask_or_key_needs_a_reload(project):
     base = ['unique_key = "id"', 'columns = { id = "int" }']
     project.files("t.csv", *base)
     project.load()
+    # No file waits, so only the table can tell of its columns.
     for settings, stored in [
         (['mask = { n = "hash" }'], digest("7")),
         (['mask = { n = "hmac" }', 'mask_key = "one"'], hmac.new(b"one", b"7", "sha256").hexdigest()),

@@ -231,12 +231,12 @@ def test_auto_widen_takes_a_value_beyond_the_sample_and_never_reaches_text(proje
     project.write("d/1.ndjson", '{"v":1}\n')
     project.files("d", 'write_strategy = "append"', "auto_widen = true")
     project.load()
-    project.write("d/2.ndjson", '{"v":1}\n' * 60_000 + '{"v":2.5}\n')
+    project.write("d/2.ndjson", '{"v":1}\n' * 70_000 + '{"v":2.5}\n')
     assert project.actions() == ["load"]
     assert [change["action"] for change in project.load()["schema_changes"]] == ["widen_column"]
     project.write("d/3.ndjson", '{"v":"many"}\n')
     assert "many" in project.failure()["message"]
-    assert project.rows("max(v), count(*)") == [(Decimal("2.5"), 60_002)]
+    assert project.rows("max(v), count(*)") == [(Decimal("2.5"), 70_002)]
 
 
 def test_a_varchar_cursor_needs_no_pin(project, source):

@@ -54,7 +54,7 @@ class Lab:
             self.clean_runs[scenario, kind] = time.monotonic() - started, contents(project)
         return self.clean_runs[scenario, kind]
 
-    def trial(self, scenario, kind, disturb, on_request=None, on_reply=None, is_read=True):
+    def trial(self, scenario, kind, disturb, on_request=None, on_reply=None):
         """`disturb` runs the load, and says whether it got to disturb it. Only then is the load run again."""
         project = self.project(kind)
         direct = project.destination
@@ -62,7 +62,7 @@ class Lab:
             if on_request or on_reply:
                 project.destination = direct.via(stack.enter_context(Proxy(direct.port, on_request, on_reply)).port)
             flags = SCENARIOS[scenario](project)
-            reader = stack.enter_context(Reader(direct)) if kind == "postgres" and is_read else None
+            reader = stack.enter_context(Reader(direct)) if kind == "postgres" else None
             if was_disturbed := disturb(project, ["load", *flags]):
                 if reader:
                     reader.look()
@@ -169,17 +169,17 @@ def test_a_connection_that_is_cut_at_a_commit(lab, scenario, side, is_whole):
             break
 
 
-def without_transactions(data, _):
-    """Breaks the rule that rows and their record commit together."""
-    return data.replace(b"BEGIN\0", b"END  \0")
+def breaking(right, wrong):
+    """Breaks a rule on purpose, by changing a statement on its way to the server."""
+    return lambda data, _: data.replace(right, wrong)
 
 
-def test_the_suite_fails_when_rows_commit_without_their_record(lab):
+def test_the_suite_fails_when_a_saved_plan_forgets_what_it_did(lab):
+    forgets = breaking(b"WHERE plan_id =", b"WHERE load_id =")
     with pytest.raises(AssertionError, match="differs from a clean run"):
-        crash = crash_at("before_commit:1")
-        lab.trial("saved_append_with_no_cursor", "postgres", crash, on_request=without_transactions, is_read=False)
+        lab.trial("saved_append_with_no_cursor", "postgres", crash_at("after_commit:1"), on_request=forgets)
 
 
-def test_the_suite_fails_when_a_reader_can_see_half_a_commit(lab):
+def test_the_suite_fails_when_a_commit_is_no_transaction(lab):
     with pytest.raises(AssertionError, match="half a commit"):
-        lab.trial("replace", "postgres", crash_at("after_stage:1"), on_request=without_transactions)
+        lab.trial("replace", "postgres", crash_at("after_stage:1"), on_request=breaking(b"BEGIN\0", b"END  \0"))

@@ -11,6 +11,9 @@ use crate::connect::Client;
 use crate::syntax::Postgres;
 use crate::types::fits;
 
+/// An index like the one that we put on a text cursor.
+const IS_BYTEWISE: &str = "indnatts = 1 AND indexprs IS NULL AND pg_get_indexdef(indexrelid) LIKE '% COLLATE \"C\")'";
+
 /// An object that depends on another.
 struct Dependent {
     /// Its oid, if it is a plain view.
@@ -54,7 +57,24 @@ async fn within_transaction(client: &Client, alteration: &Alteration) -> Result<
     order.reverse();
     let mut found = views::recreate(client, alteration, &order[1..]).await?;
     found.obstacles.extend(obstacles);
+    for row in client.query(&bytewise_indexes(alteration)).await? {
+        let [Some(drop), Some(create)] = row.as_slice() else { continue };
+        found.drop.push(drop.clone());
+        found.restore.push(create.clone());
+    }
     Ok(found)
+}
+
+/// Only text has a collation, so they are made again without it.
+fn bytewise_indexes(alteration: &Alteration) -> String {
+    let columns = alteration.retyped.iter().filter(|new| !fits(&new.kind, &Type::Text)).map(|new| &new.name);
+    format!(
+        "SELECT 'DROP INDEX ' || indexrelid::regclass, regexp_replace(pg_get_indexdef(indexrelid), ' COLLATE \"C\"[)]$', ')') \
+         FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] \
+         WHERE indrelid = {}::regclass AND {IS_BYTEWISE} AND attname = ANY (ARRAY[{}]::name[]) ORDER BY 1",
+        Postgres.literal(&qualified(&alteration.table.name)),
+        literals(columns),
+    )
 }
 
 fn readers_first(view: &str, readers: &mut BTreeMap<String, Vec<String>>, order: &mut Vec<String>) {
@@ -83,7 +103,7 @@ fn of_columns(alteration: &Alteration) -> String {
            WHEN 'pg_statistic_ext'::regclass THEN false \
            WHEN 'pg_class'::regclass THEN d.objsubid > 0 OR {unlike} AND EXISTS ( \
              SELECT FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid JOIN pg_am ON pg_am.oid = i.relam \
-             WHERE indexrelid = d.objid AND (indexprs IS NOT NULL OR indpred IS NOT NULL OR amname <> 'btree' \
+             WHERE indexrelid = d.objid AND NOT ({IS_BYTEWISE}) AND (indexprs IS NOT NULL OR indpred IS NOT NULL OR amname <> 'btree' \
                OR pg_get_indexdef(indexrelid) ~ ' COLLATE |_ops[,)]')) \
            WHEN 'pg_constraint'::regclass THEN {unlike} \
              AND EXISTS (SELECT FROM pg_constraint WHERE oid = d.objid AND contype IN ('c', 'f', 'x')) \
