@@ -1,12 +1,16 @@
 """The examples in the README and the docs run."""
 
 import re
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
-from .harness.project import ROOT
-from .harness.servers import PASSWORD
+from .harness.project import BINARY, ROOT, validator
+from .harness.servers import PASSWORD, program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -28,9 +32,40 @@ def test_each_config_loads(duck, source, page, place):
     # A fragment adds to the README's project.
     base = "" if "[connections." in example else blocks(PAGES[0], "toml")[0]
     duck.write("sqlload.toml", base + example)
-    url = f"postgresql://postgres:{quote(PASSWORD, safe='')}@127.0.0.1:{source.port}/{source.name}"
-    tables = duck.json("load", APP_DATABASE_URL=url)["tables"]
+    validator("config").validate(tomllib.loads(base + example))
+    if "[[policies]]" in example:
+        shutil.copytree(ROOT / "docs/policies", duck.folder / "policies")
+        source.execute("ALTER TABLE orders DROP email")
+    tables = duck.json("load", APP_DATABASE_URL=url(source), MASK_KEY="key")["tables"]
     assert tables and all(table["rows"] for table in tables)
+
+
+def url(database):
+    return f"postgresql://{database.user}:{quote(PASSWORD, safe='')}@127.0.0.1:{database.port}/{database.name}"
+
+
+def shell(project, script, **environment):
+    path = f"{Path(BINARY).parent}:{project.environment['PATH']}"
+    subprocess.run(["bash", "-ec", script], cwd=project.folder, env=environment | {"PATH": path}, check=True)
+
+
+def test_the_commands_of_a_saved_plan_run(duck):
+    duck.run("init")
+    shell(duck, *blocks(ROOT / "docs/plans.md", "sh"))
+    assert duck.count(table="orders")
+
+
+def test_the_workflow_is_valid_and_its_sqlload_commands_run(postgres, source):
+    """Its calls to GitHub are linted, and not run."""
+    [workflow] = blocks(ROOT / "docs/ci.md", "yaml")
+    subprocess.run([program("actionlint"), "-"], input=workflow, text=True, check=True)
+    source.execute("CREATE TABLE orders (id int PRIMARY KEY, updated_at timestamptz)")
+    config = blocks(PAGES[0], "toml")[0].replace('"duckdb"', '"postgres"')
+    postgres.write("sqlload.toml", config.replace('database = "warehouse.duckdb"', 'url = "${ENV:WAREHOUSE_URL}"'))
+    users = [postgres.destination.role(), postgres.destination]
+    for command, user in zip(re.findall(r"run: (sqlload .*)", workflow), users, strict=True):
+        shell(postgres, command, APP_DATABASE_URL=url(source), WAREHOUSE_URL=url(user))
+    assert "+ raw.app__orders" in (postgres.folder / "plan.md").read_text() and postgres.tables() == ["app__orders"]
 
 
 def test_the_readmes_plan_is_real_output():

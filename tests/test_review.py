@@ -8,6 +8,7 @@ import tomllib
 import pytest
 from markdown_it import MarkdownIt
 
+from .harness import many
 from .harness.project import ROOT, validator
 from .harness.servers import program
 
@@ -197,3 +198,24 @@ def test_init_points_editors_at_the_schema_of_the_config(duck):
     validator("config").validate(tomllib.loads(config))
     for wrong in ['unique_kye = "id"', 'write_strategy = "upsert"', 'mask = { a = "md5" }', "lookback = 1"]:
         assert not validator("config").is_valid(tomllib.loads(config + wrong))
+
+
+def test_more_tables_take_no_more_queries(postgres, source):
+    counts, config = [], many.CONFIG + 'batch_size = "1d"\nwhere = "id = 1"'
+    for numbers in [range(2), range(2, 20)]:
+        many.create_tables(source, numbers)
+        postgres.configure(config)
+        postgres.run("load")
+        counts.append(many.count_queries(postgres, config))
+    assert counts[0] == counts[1] and all(counts[0])
+
+
+def test_each_table_gets_its_own_estimate_and_one_bad_filter_blocks_one(duck, source):
+    source.execute("CREATE TABLE a AS SELECT generate_series(1, 500) AS id; CREATE TABLE b AS TABLE a; ANALYZE")
+    tables = (
+        'tables.a = {{ description = "A.", where = "{}" }}\ntables.b = {{ description = "B.", where = "id <= 50" }}'
+    )
+    for where, exit, expected in [("id <= 300", 0, [300, 50]), ("oops", 1, [50])]:
+        duck.configure(APP + tables.format(where))
+        loads = [step for step in duck.plan(exit=exit)["steps"] if step["action"] == "load"]
+        assert [step["estimated_rows"] for step in loads] == expected

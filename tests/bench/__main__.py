@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,16 +15,19 @@ import duckdb
 from ..harness.duck import DuckFile
 from ..harness.project import BINARY, Project
 from ..harness.servers import PASSWORD, Postgres, program
+from .measure import measure
+from .planning import compare_planning
 from .scenarios import READ, SCENARIOS, address
 
 HERE = Path(__file__).parent
+NAMES = [*SCENARIOS, "plan"]
 MAX_MIB = 800
 QUIET = {"RUNTIME__DLTHUB_TELEMETRY": "false", "PGPASSWORD": PASSWORD}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(SCENARIOS), help=", ".join(SCENARIOS))
+    parser.add_argument("names", nargs="*", default=NAMES, help=", ".join(NAMES))
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--dlt", action="store_true", help="also run dlt once, which takes minutes")
     options = parser.parse_args()
@@ -35,11 +37,19 @@ def main():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), Postgres(settings={}) as server:
         project = Project(Path(folder), None)
         project.environment |= QUIET
-        make_data(project, server, {SCENARIOS[name].source for name in options.names})
-        print("| Scenario | sqlload | Peer | Ratio | Target | sqlload's memory | Peer's memory | dlt | Met |")
-        print("|---|---|---|---|---|---|---|---|---|")
-        for name in options.names:
-            print(f"| `{name}` | {' | '.join(compare(SCENARIOS[name], project, server, options))} |", flush=True)
+        if loads := [name for name in options.names if name != "plan"]:
+            compare_loads(loads, project, server, options)
+        if "plan" in options.names:
+            compare_planning(project, server, options.runs)
+
+
+def compare_loads(names, project, server, options):
+    make_data(project, server, {SCENARIOS[name].source for name in names})
+    print("| Scenario | sqlload | Peer | Ratio | Target | sqlload's memory | Peer's memory | dlt | Met |")
+    print("|---|---|---|---|---|---|---|---|---|")
+    for name in names:
+        print(f"| `{name}` | {' | '.join(compare(SCENARIOS[name], project, server, options))} |", flush=True)
+    print()
 
 
 def make_data(project, server, sources):
@@ -105,18 +115,6 @@ def empty_destination(scenario, project, server):
         admin.execute(f"DROP DATABASE {project.destination.name} WITH (FORCE)")
     else:
         project.destination.path.unlink()
-
-
-def measure(command, project):
-    """Wall seconds, and the peak resident MiB of the largest process."""
-    # A child's peak starts at its parent's size, so a small program stands between.
-    started = time.perf_counter()
-    result = subprocess.run(
-        [program("time"), "-f", "%M", *command], env=project.environment, capture_output=True, text=True
-    )
-    seconds = time.perf_counter() - started
-    assert result.returncode == 0, result.stderr
-    return seconds, int(result.stderr.splitlines()[-1]) / 1024
 
 
 def check(scenario, project):
