@@ -1,7 +1,9 @@
 //! The live tables of a DuckDB file.
 
+use std::collections::HashMap;
+
 use sqlload_api::{Catalog, Column, LiveTable, Result, TableName};
-use sqlload_sql::{Session, Syntax};
+use sqlload_sql::{Row, Session, Syntax, qualified};
 
 use crate::database::CATALOG;
 use crate::syntax::{DuckDb, type_named};
@@ -14,27 +16,46 @@ pub async fn read(session: &mut dyn Session, schemas: &[String], only: &[String]
     let is_wanted = if only.is_empty() { "true".to_owned() } else { format!("lower(table_name) IN ({})", list(only)) };
 
     let schemas = session.query(&format!("SELECT schema_name FROM duckdb_schemas() WHERE {in_schemas}")).await?;
-    let columns = session
+    let relations = session
         .query(&format!(
-            "SELECT schema_name, table_name, t.table_oid IS NULL, t.comment, column_name, data_type, t.estimated_size \
-             FROM duckdb_columns() AS c LEFT JOIN duckdb_tables() AS t USING (database_name, schema_name, table_name) \
-             WHERE {in_schemas} AND {is_wanted} ORDER BY schema_name, table_name, column_index"
+            "SELECT schema_name, table_name, comment, estimated_size FROM duckdb_tables() WHERE {in_schemas} AND {is_wanted} \
+             UNION ALL SELECT schema_name, table_name, NULL, NULL \
+             FROM (SELECT *, view_name AS table_name FROM duckdb_views()) WHERE {in_schemas} AND {is_wanted} ORDER BY 1, 2"
         ))
         .await?;
-
-    let mut tables = Vec::new();
-    for rows in columns.chunk_by(|a, b| a[..2] == b[..2]) {
-        let [Some(schema), Some(name), is_view, comment, ..] = rows[0].as_slice() else { continue };
-        let column =
-            |row: &Vec<Option<String>>| Some(Column { name: row[4].clone()?, kind: type_named(row[5].as_ref()?) });
-        tables.push(LiveTable {
-            name: TableName::new(schema, name),
-            columns: rows.iter().filter_map(column).collect(),
-            comment: comment.clone(),
-            indexes: Vec::new(),
-            is_view: is_view.as_deref() == Some("true"),
-            estimated_rows: rows[0][6].as_ref().and_then(|rows| rows.parse().ok()),
-        });
+    let mut tables: Vec<LiveTable> = relations.into_iter().filter_map(relation).collect();
+    // Listing columns goes through every table of the file, whatever the filter.
+    let of_one = |table: &LiveTable| {
+        let [schema, name, whole] =
+            [&table.name.schema, &table.name.name, &qualified(&table.name)].map(|text| DuckDb.literal(text));
+        format!("SELECT {schema}, {name}, name, type, cid FROM pragma_table_info({whole})")
+    };
+    let selects: Vec<String> = match only {
+        [] => vec![format!(
+            "SELECT schema_name, table_name, column_name, data_type, column_index FROM duckdb_columns() WHERE {in_schemas}"
+        )],
+        _ => tables.iter().filter(|table| !table.is_view).map(of_one).collect(),
+    };
+    if !selects.is_empty() {
+        let mut columns: HashMap<TableName, Vec<Column>> = HashMap::new();
+        for row in session.query(&(selects.join(" UNION ALL ") + " ORDER BY 5")).await? {
+            let Ok([Some(schema), Some(table), Some(name), Some(kind), _]) = <[_; 5]>::try_from(row) else { continue };
+            columns.entry(TableName::new(schema, table)).or_default().push(Column { name, kind: type_named(&kind) });
+        }
+        tables.iter_mut().for_each(|table| table.columns = columns.remove(&table.name).unwrap_or_default());
     }
     Ok(Catalog::new(schemas.into_iter().flatten().flatten().collect(), tables, Default::default()))
+}
+
+/// Only a view has no size.
+fn relation(row: Row) -> Option<LiveTable> {
+    let [schema, name, comment, size] = row.try_into().ok()?;
+    Some(LiveTable {
+        name: TableName::new(schema?, name?),
+        columns: Vec::new(),
+        comment,
+        indexes: Vec::new(),
+        is_view: size.is_none(),
+        estimated_rows: size.and_then(|size| size.parse().ok()),
+    })
 }

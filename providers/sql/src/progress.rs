@@ -63,9 +63,35 @@ fn position_sql(syntax: &dyn Syntax, table: &TableName, cursor: &CursorColumn, n
     format!("SELECT CAST(max({value}) AS TEXT) FROM {} AS t WHERE {is_plausible}", qualified(table))
 }
 
+/// A table's highest cursor value nearly always tells all. Asking for nothing else is several times quicker.
 async fn from_tables(session: &mut dyn Session, queries: &[ProgressQuery], now: i64) -> Result<Vec<Progress>> {
     let syntax = session.syntax();
-    let select = |(place, query): (usize, &ProgressQuery)| {
+    let highest = |query: &ProgressQuery| match &query.cursor {
+        Some(cursor) => {
+            format!("CAST(max({}) AS TEXT) FROM {} AS t", syntax.cursor_of("t", cursor), qualified(&query.table))
+        }
+        None => format!("CAST({} AS TEXT)", any_row(&query.table)),
+    };
+    let told = |(query, mut row): (&ProgressQuery, Row)| {
+        let value = row.pop()?;
+        let Some(cursor) = &query.cursor else {
+            return Some(Progress { has_rows: value.is_some(), ..Progress::default() });
+        };
+        let position = cursor.kind.parse(&value?).ok()?;
+        let is_plausible = cursor.kind.plausible(now).is_none_or(|(first, last)| first <= position && position <= last);
+        is_plausible.then(|| Progress { has_rows: true, position: Some(position), ..Progress::default() })
+    };
+    let found: Vec<Option<Progress>> =
+        queries.iter().zip(select_each(session, queries.iter().map(highest).collect()).await?).map(told).collect();
+    let untold: Vec<&ProgressQuery> =
+        queries.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(query, _)| query).collect();
+    let mut rest = in_full(session, &untold, now).await?.into_iter();
+    Ok(found.into_iter().filter_map(|found| found.or_else(|| rest.next())).collect())
+}
+
+async fn in_full(session: &mut dyn Session, queries: &[&ProgressQuery], now: i64) -> Result<Vec<Progress>> {
+    let syntax = session.syntax();
+    let select = |query: &&ProgressQuery| {
         let table = qualified(&query.table);
         let position =
             query.cursor.as_ref().map(|cursor| format!("({})", position_sql(syntax, &query.table, cursor, now)));
@@ -74,10 +100,9 @@ async fn from_tables(session: &mut dyn Session, queries: &[ProgressQuery], now: 
             Some(format!("(SELECT CAST(max({value}) AS TEXT) FROM {table} AS t WHERE {value} > {last})"))
         });
         let [position, future] = [position, future].map(|sql| sql.unwrap_or("CAST(NULL AS TEXT)".to_owned()));
-        format!("SELECT {place}, (SELECT 1 FROM {table} LIMIT 1), {position}, {future}")
+        format!("{}, {position}, {future}", any_row(&query.table))
     };
-    let sql = queries.iter().enumerate().map(select).collect::<Vec<_>>().join(" UNION ALL ") + " ORDER BY 1";
-    let progress = |(query, row): (&ProgressQuery, Row)| {
+    let progress = |(query, row): (&&ProgressQuery, Row)| {
         let [_, any_row, position, future] = row.as_slice() else {
             return Err(Error::internal("a short row of progress"));
         };
@@ -89,7 +114,22 @@ async fn from_tables(session: &mut dyn Session, queries: &[ProgressQuery], now: 
             ..Progress::default()
         })
     };
-    queries.iter().zip(session.query(&sql).await?).map(progress).collect()
+    queries.iter().zip(select_each(session, queries.iter().map(select).collect()).await?).map(progress).collect()
+}
+
+fn any_row(table: &TableName) -> String {
+    format!("(SELECT 1 FROM {} LIMIT 1)", qualified(table))
+}
+
+/// One row for each, in order, and led by its place.
+async fn select_each(session: &mut dyn Session, selects: Vec<String>) -> Result<Vec<Row>> {
+    let selects: Vec<String> =
+        selects.iter().enumerate().map(|(place, select)| format!("SELECT {place}, {select}")).collect();
+    if selects.is_empty() {
+        Ok(Vec::new())
+    } else {
+        session.query(&(selects.join(" UNION ALL ") + " ORDER BY 1")).await
+    }
 }
 
 async fn with_history(
