@@ -59,7 +59,7 @@ impl TableSettings {
             conflict(
                 enforced.map(|contract| &contract.span),
                 "an enforced contract loads only `columns`, and there are none",
-                "list them, or adopt a loaded table's with `sqlload contract generate --write` first",
+                "list them; or remove this line, run `sqlload contract generate --write`, and put it back",
             );
         }
         conflicts

@@ -108,11 +108,15 @@ fn explained(error: Error, steps: &[Step]) -> Error {
     if error.kind != ErrorKind::BadData || changes.is_empty() {
         return error;
     }
+    let help = match steps.iter().any(|step| step.with_load) {
+        true => "drop the constraint that stands in the way, and add it again afterwards",
+        false => "correct the stored value, choose a type that holds it, or load the table anew with --reload",
+    };
     Error::bad_data(
         "rebuild_failed",
         format!("cannot change {}, so the table is as it was: {error}", changes.join(" and ")),
     )
-    .help("correct the stored value, choose a type that holds it, or load the table anew with --reload")
+    .help(help)
 }
 
 fn joined(errors: Vec<Error>) -> Error {

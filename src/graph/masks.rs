@@ -6,15 +6,20 @@ use sqlload_api::{Error, Mask, Result};
 use sqlload_records::Masker;
 
 use super::Table;
-use crate::config::ColumnRule;
+use crate::config::{ColumnRule, Pattern};
 
 type Rule = ColumnRule<Option<Mask>>;
 
 impl Table {
     /// The last rule that names the column, unless that one takes the mask off.
     pub fn mask_rule(&self, source_name: &str) -> Option<&Rule> {
-        let rule = self.settings.masks.rules.iter().rfind(|rule| self.names_column(&rule.pattern, source_name));
+        let rule = self.settings.masks.rules.iter().rfind(|rule| self.mask_names(&rule.pattern, source_name));
         rule.filter(|rule| rule.value.is_some())
+    }
+
+    /// Where case could let a column through, a glob errs towards masking it.
+    pub fn mask_names(&self, pattern: &Pattern, source_name: &str) -> bool {
+        self.names_column(pattern, source_name) || (!pattern.is_exact() && pattern.matches(&source_name.to_lowercase()))
     }
 
     pub fn masker(&self, mask: Mask) -> Result<Masker> {
@@ -32,7 +37,7 @@ pub(super) fn refuse_idle_defaults(tables: &mut [Table]) {
     let names = |table: &Table| -> Vec<String> {
         table.described.columns.iter().flat_map(|found| &found.columns).map(|column| column.name.clone()).collect()
     };
-    let matches = |table: &Table, rule: &Rule| names(table).iter().any(|name| table.names_column(&rule.pattern, name));
+    let matches = |table: &Table, rule: &Rule| names(table).iter().any(|name| table.mask_names(&rule.pattern, name));
     let mut used = HashSet::new();
     for (table, rule) in tables.iter().flat_map(|table| table.mask_rules().map(move |rule| (table, rule))) {
         if !used.contains(&rule.pattern.span) && matches(table, rule) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlload_api::{
     Capabilities, CursorColumn, Error, FileVersion, Naming, OnFileChange, RUN_LOG, Result, Scope, SourceTable,
-    TableName, Type, shorten,
+    Spelling, TableName, Type, shorten,
 };
 
 use super::{CursorRule, Permits, Request};
@@ -195,6 +195,8 @@ impl Table {
     /// The part of the source to read, given the files that the table holds.
     pub fn scope(&self, loaded_files: &[FileVersion]) -> Scope {
         let is_append = self.declared_strategy() == Some(Strategy::Append);
+        let renames =
+            self.settings.renamed_columns.entries().iter().map(|(old, new)| (old.value.clone(), new.value.clone()));
         Scope {
             table: self.origin.clone(),
             sql: self
@@ -210,7 +212,8 @@ impl Table {
                 .as_ref()
                 .map(|rule| CursorColumn { name: rule.source_name.clone(), kind: rule.column.kind }),
             cursor_setting: self.settings.cursor_column.value().cloned(),
-            naming: self.target.naming,
+            spelling: Spelling { naming: self.target.naming, renames: renames.collect() },
+            hides_values: self.mask_rules().next().is_some(),
             loaded_files: if self.starts_over() { Vec::new() } else { loaded_files.to_vec() },
             on_file_change: if is_append {
                 self.settings.on_file_change.value().copied().unwrap_or_default()

@@ -61,27 +61,15 @@ impl Basis {
         found
     }
 
-    /// The files that wait differ from run to run, so there only a column that the plan has no room for counts.
-    pub(super) fn column_differences(&self, now: &Self, is_files: bool) -> Vec<String> {
+    pub(super) fn column_differences(&self, now: &Self) -> Vec<String> {
         let (Some(then), Some(now)) = (&self.source_columns, &now.source_columns) else { return Vec::new() };
-        let has_room = |column: &FoundColumn| {
-            let planned = then.iter().find(|planned| planned.name == column.name);
-            let holds =
-                |planned: &FoundColumn| planned.kind.iter().zip(&column.kind).all(|(room, kind)| kind.fits_in(room));
-            column.inferred || then.is_empty() || planned.is_some_and(holds)
-        };
-        let now = types(now.iter().filter(|column| !(is_files && has_room(column))));
-        changes(
-            "the source column ",
-            &types(then.iter().filter(|column| !is_files || now.contains_key(&column.name))),
-            &now,
-        )
+        changes("the source column ", &types(then), &types(now))
     }
 }
 
-fn types<'a>(columns: impl Iterator<Item = &'a FoundColumn>) -> BTreeMap<String, String> {
+fn types(columns: &[FoundColumn]) -> BTreeMap<String, String> {
     let kind = |column: &FoundColumn| column.native.clone().or(column.kind.as_ref().map(ToString::to_string));
-    columns.map(|column| (column.name.clone(), kind(column).unwrap_or("untyped".to_owned()))).collect()
+    columns.iter().map(|column| (column.name.clone(), kind(column).unwrap_or("untyped".to_owned()))).collect()
 }
 
 fn changes(what: &str, then: &BTreeMap<String, String>, now: &BTreeMap<String, String>) -> Vec<String> {

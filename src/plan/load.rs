@@ -10,6 +10,8 @@ use crate::config::{NullCursor, Strategy};
 use crate::graph::{CursorRule, Table};
 use crate::observe::Live;
 
+const UNSEEN: &str = "no column is known yet; the first load that finds a row creates the table";
+
 pub(super) fn step(table: &Table, diff: &Diff, live: &Live, progress: &Progress, extent: &Extent) -> Result<Step> {
     let Diff { shape, writing, .. } = diff;
     refuse_reload_of_lost_files(table, progress, extent)?;
@@ -17,6 +19,7 @@ pub(super) fn step(table: &Table, diff: &Diff, live: &Live, progress: &Progress,
         Some(rule) => range(table, rule, progress, extent).map(|(range, windows)| (Some(range), windows))?,
         None => (None, None),
     };
+    let is_unseen = shape.fields.is_empty() && table.current(&live.catalog).is_none();
     let load = Load {
         strategy: writing.strategy,
         route: route(table, shape, extent),
@@ -25,7 +28,7 @@ pub(super) fn step(table: &Table, diff: &Diff, live: &Live, progress: &Progress,
         cursor,
         windows,
         files: extent.files.as_ref().map(|files| files.pending),
-        notes: extent.notes.clone(),
+        notes: extent.notes.iter().cloned().chain(is_unseen.then(|| UNSEEN.to_owned())).collect(),
     };
     let (action, reason) = match load.strategy {
         _ if table.reload => (Action::Reload, "a reload was asked for"),

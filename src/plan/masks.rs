@@ -11,10 +11,7 @@ use crate::graph::{Current, Table};
 /// `None` when the column has no mask.
 pub(super) fn of_column(table: &Table, column: &SourceColumn, pin: Option<&Spanned<Type>>) -> Result<Option<Mask>> {
     let Some(rule) = table.mask_rule(&column.name) else { return Ok(None) };
-    let has_plain_form = |kind: &Type| {
-        matches!(kind, Type::Text | Type::Varchar(_) | Type::Uuid | Type::Date) || matches!(kind.digits(), Some((_, 0)))
-    };
-    if let Some(kind) = column.kind.as_ref().filter(|kind| !column.inferred && !has_plain_form(kind)) {
+    if let Some(kind) = column.kind.as_ref().filter(|kind| !column.inferred && !kind.has_plain_form()) {
         let message = format!("`{}` is {kind}, and a mask takes text, integers, uuids and dates", column.name);
         return Err(Error::config("invalid_mask", message).at(&rule.pattern.span).help(format!(
             "leave it out with `exclude_columns`, or take a default mask off it with mask = {{ {} = false }}",
@@ -32,7 +29,7 @@ pub(super) fn of_column(table: &Table, column: &SourceColumn, pin: Option<&Spann
 pub(super) fn idle(table: &Table, shape: &Shape) -> Vec<Error> {
     let names = &shape.source_names;
     let own = table.mask_rules().filter(|rule| rule.is_own && shape.has_source_columns).map(|rule| &rule.pattern);
-    own.filter(|pattern| !names.iter().any(|name| table.names_column(pattern, name)))
+    own.filter(|pattern| !names.iter().any(|name| table.mask_names(pattern, name)))
         .map(|pattern| {
             // The names are not listed: in a file that lacks its header, they are values.
             let help = match nearest(&pattern.text, names) {

@@ -182,7 +182,10 @@ impl Planner<'_> {
         errors.extend(rights::missing(table, &diff, live, self.request.rights));
 
         let current = table.current(&live.catalog);
-        let of_renames = current.iter().flat_map(|current| &current.warnings);
+        let old_name =
+            table.old_name.as_ref().filter(|_| current.is_none() && table.settings.renamed_from.own().is_some());
+        let no_old = old_name.map(|old| format!("is created, since there is no {old} to rename"));
+        let of_renames = current.iter().flat_map(|current| &current.warnings).chain(&no_old);
         let warnings =
             diff.shape.warnings.iter().chain(&diff.writing.warnings).chain(&extent.warnings).chain(of_renames);
         let warnings = warnings.cloned().chain(load::warnings(table, &progress));

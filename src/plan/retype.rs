@@ -32,8 +32,7 @@ pub fn alteration<'a>(table: &Table, steps: impl IntoIterator<Item = &'a Step>, 
 impl TableSteps<'_> {
     /// A reload need not convert the values that it deletes, and a new mask must not commit apart from its rows.
     pub(super) fn goes_with_load(&self) -> bool {
-        let rebuilds = self.shape.retyped.values().any(|change| matches!(change, TypeChange::Rebuild(_)));
-        self.table.reload && (rebuilds || !self.masking.changed.is_empty())
+        self.table.reload && !(self.shape.retyped.is_empty() && self.masking.changed.is_empty())
     }
 
     pub(super) fn type_changes(&self, current: &Current) -> Vec<Step> {
@@ -53,7 +52,8 @@ impl TableSteps<'_> {
             TypeChange::Widen(reason) => (Action::WidenColumn, reason, Conversion::Widen),
             TypeChange::Rebuild(reason) => (Action::RebuildTable, reason, Conversion::Checked),
         };
-        let conversion = if self.goes_with_load() { Conversion::Discard } else { conversion };
+        let may_fail = !self.table.target.dialect.fits(&live.kind, &to);
+        let conversion = if self.table.reload && may_fail { Conversion::Discard } else { conversion };
         let reason = if is_remasked { "its mask changed" } else { reason };
         let rewrites = conversion != Conversion::Widen || self.table.target.dialect.rewrites(&live.kind, &to);
         let retype = SchemaChange::Retype(&current.live.name, live, &to, conversion);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use sqlload_api::{Catalog, Error, Result};
 
-use super::{Action, Basis, Flags, Plan, Problem, Step, note, schema, word};
+use super::{Action, Basis, ColumnChange, Flags, Plan, Problem, Step, diff, loaded_columns, note, schema, word};
 use crate::config::BatchSize;
 use crate::graph::{Graph, Request, Saved, Selectors, Table};
 use crate::observe::Observed;
@@ -47,23 +47,25 @@ pub struct Replay<'a> {
     /// The maps go by address.
     bases: HashMap<String, &'a Basis>,
     steps: HashMap<String, Vec<&'a Step>>,
-    /// How files were found, before the saved sample took their place.
-    sampled: HashMap<String, Basis>,
+    /// The columns that waiting files declare, and that neither the table nor the plan has room for.
+    outgrown: HashMap<String, Vec<String>>,
 }
 
 impl<'a> Replay<'a> {
     /// Puts the saved samples into `observed`, since the steps were planned on those.
     pub fn new(saved: &'a Plan, graph: &'a Graph, observed: &mut Observed, loads: bool) -> Self {
         let bases: HashMap<String, &Basis> = saved.tables.iter().map(|basis| (basis.address(), basis)).collect();
-        let mut sampled = HashMap::new();
+        let (steps, mut outgrown) = (saved.steps_by_address(), HashMap::new());
         for table in graph.tables().filter(|table| table.is_files()) {
             let address = table.address();
-            sampled.insert(address.clone(), Basis::of(table, observed));
+            let load = steps.get(&address).and_then(|steps| steps.last());
+            outgrown
+                .insert(address.clone(), load.and_then(|load| without_room(table, load, observed)).unwrap_or_default());
             if let (Some(Ok(extent)), Some(basis)) = (observed.extents.get_mut(&address), bases.get(&address)) {
                 extent.columns = basis.found();
             }
         }
-        Self { saved, graph, loads, bases, steps: saved.steps_by_address(), sampled }
+        Self { saved, graph, loads, bases, steps, outgrown }
     }
 
     /// The part of `fresh` that the saved plan has yet to do. If any table is stale, the whole is refused.
@@ -118,10 +120,14 @@ impl<'a> Replay<'a> {
         let is_missing = |basis: &&Basis| {
             !present.contains(&basis.address()) && !unreached.contains(&basis.source) && selectors.picks(&basis.names())
         };
-        let gone = ["it is gone from the config or the source, or has another name or target".to_owned()];
+        let gone = |target: &str| {
+            format!(
+                "it is gone from the config or the source, has another name, or no longer goes to the target `{target}`"
+            )
+        };
         let problem = |basis: &Basis| match errors_of(self.saved, &basis.address()).next() {
             Some(problem) => was_blocked(problem),
-            None => stale_table(&basis.target, &basis.table, &gone),
+            None => stale_table(&basis.target, &basis.table, &[gone(&basis.target)]),
         };
         self.saved.tables.iter().filter(is_missing).map(problem).collect()
     }
@@ -137,12 +143,9 @@ impl<'a> Replay<'a> {
         let address = table.address();
         let Some(then) = self.bases.get(&address) else { return Vec::new() };
         let mut found = then.differences(now);
-        if has_moved_on {
-            return found;
-        }
-        found.extend(then.column_differences(self.sampled.get(&address).unwrap_or(now), table.is_files()));
+        found.extend(self.outgrown.get(&address).cloned().unwrap_or_else(|| then.column_differences(now)));
         // Whatever is found so far explains a difference in the steps. A table that is blocked now has none.
-        if found.is_empty() && !steps.is_empty() {
+        if found.is_empty() && !steps.is_empty() && !has_moved_on {
             let planned = self.steps.get(&address).map_or(&[][..], Vec::as_slice);
             found = live_differences(planned, steps);
             found.extend(self.schema_difference(table, steps[0], shared));
@@ -161,6 +164,21 @@ impl<'a> Replay<'a> {
         let is_planned = planned.is_some_and(|planned| planned.does_as(now) || planned.does_as(&whole));
         (!is_planned).then(|| unplanned(now, planned.copied()))
     }
+}
+
+/// The plan said that inferred columns may differ from its sample. It said no such thing of declared ones.
+fn without_room(table: &Table, load: &Step, observed: &Observed) -> Option<Vec<String>> {
+    let found = observed.columns_of(table).filter(|found| found.columns.iter().any(|column| !column.inferred))?;
+    let live = observed.live(table).ok()??;
+    let shape = diff(table, found, live, &live.progress_of(table).ok()?).ok()?.shape;
+    let lacking = |column: ColumnChange| {
+        let kind = column.after.filter(|after| column.before.as_ref() != Some(after))?;
+        let planned =
+            load.columns.iter().find(|planned| planned.name == column.name).and_then(|planned| planned.after.as_ref());
+        (!planned.is_some_and(|room| kind.fits_in(room)))
+            .then(|| format!("its files now need the column `{}` as {kind}", column.name))
+    };
+    Some(loaded_columns(table, &shape, live).into_iter().filter_map(lacking).collect())
 }
 
 /// A load lists each column as it is, and as the schema steps leave it. It has to be one or the other still.

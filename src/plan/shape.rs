@@ -151,11 +151,11 @@ impl<'a> Shaper<'a> {
         columns
     }
 
-    /// A rename that the source has not made would only be followed by a new column of the old name.
+    /// A rename that a database has not made would only be followed by a new column of the old name.
     fn unfounded_renames(&self, found: &SourceColumns) -> Vec<Error> {
         let has = |name: &str| self.table.find_column(name, &found.columns, |column| &column.name).is_some();
         let renames = self.current.iter().flat_map(|current| &current.renames);
-        let unfounded = renames.filter(|rename| !has(&rename.new) && (has(&rename.old) || !self.table.is_files()));
+        let unfounded = renames.filter(|rename| !self.table.is_files() && !has(&rename.new));
         unfounded
             .map(|rename| {
                 Error::config("unknown_column", format!("{} has no column `{}`", self.table.origin, rename.new))

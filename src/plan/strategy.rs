@@ -112,10 +112,9 @@ impl Writing {
         let has_distinct_rows = strategy != Strategy::Merge
             || primary_key.is_some_and(|primary| primary.iter().all(|name| key.contains(name)));
         let writing = Self { strategy, key, cursor, method, has_distinct_rows, warnings };
-        problems.extend(
-            live.filter(|_| progress.has_rows && !table.starts_over())
-                .and_then(|live| writing.unmatched_rows(table, live)),
-        );
+        problems.extend(live.filter(|_| progress.has_rows && !table.starts_over()).and_then(|live| {
+            writing.unmatched_rows(table, live).or_else(|| writing.respelled_rows(table, shape, live))
+        }));
         if problems.is_empty() { Ok(writing) } else { Err(problems) }
     }
 
@@ -148,6 +147,28 @@ impl Writing {
         let message =
             format!("{} has rows but no column `{new}`, so they could not be matched with the source's", table.name);
         Some(Error::config("needs_reload", message).help("load it once with --reload"))
+    }
+
+    /// As text, a stored 1.10 would not match the source's 1.1, and its row would load again.
+    fn respelled_rows(&self, table: &Table, shape: &Shape, live: &LiveTable) -> Option<Error> {
+        let mut matched: Vec<&String> = self.key.iter().chain(self.cursor.iter().map(|cursor| &cursor.name)).collect();
+        if let Method::InsertNew { identity, added_later, .. } = &self.method {
+            matched.extend(identity.iter().chain(added_later));
+        }
+        let is_text = |kind: &Type| table.target.dialect.fits(kind, &Type::Text);
+        let texts = shape
+            .fields
+            .iter()
+            .filter(|field| field.mask.is_none() && is_text(&field.stored) && matched.contains(&&field.name));
+        let mut stored = texts
+            .filter(|field| shape.retyped.contains_key(&field.name) && !shape.guessed.contains(&field.name))
+            .filter_map(|field| live.column(&field.name, table.capabilities()));
+        let column = stored.find(|column| !is_text(&column.kind) && !column.kind.has_plain_form())?;
+        let message = format!(
+            "rows are matched by `{}`, and its stored {} values might be spelled otherwise as text than the source's",
+            column.name, column.kind
+        );
+        Some(Error::config("needs_reload", message).help("load it once with --reload --allow-type-change-rebuild"))
     }
 }
 

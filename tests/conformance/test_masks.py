@@ -155,3 +155,18 @@ def test_only_a_table_that_uses_the_key_needs_it(duck):
     duck.files("t.csv", 'mask_key = "env://KEY"', 'mask = { a = "hmac" }')
     assert duck.refusal()["code"] == "missing_secret"
     assert duck.refusal(KEY="")["code"] == "missing_key"
+
+
+@pytest.mark.parametrize("windows", [[], ['cursor_column = "id"', "batch_size = 5"]])
+def test_the_sources_own_error_quotes_no_masked_value(duck, source, windows):
+    source.execute(f"CREATE TABLE t AS SELECT 1 AS id, '{PLAIN}' AS email")
+    duck.table('mask = { email = "hash" }', 'where = "email::int > 0"', *windows)
+    error = duck.failure()
+    assert "withheld" in error["message"] and PLAIN not in str(error)
+
+
+def test_a_glob_masks_in_any_case(duck):
+    duck.write("t.csv", "email,BillingEmail\na,b\n")
+    duck.files("t.csv", 'mask = { "*email*" = "hash" }', target='naming = "source"')
+    duck.load()
+    assert duck.rows() == [(digest("a"), digest("b"))]

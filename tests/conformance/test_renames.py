@@ -1,5 +1,11 @@
 """`renamed_from` and `renamed_columns` rename in place, once."""
 
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
 APPEND = ['cursor_column = "id"', 'write_strategy = "append"']
 
 
@@ -88,3 +94,29 @@ def test_a_view_follows_a_rename_or_the_plan_refuses(project):
     else:
         project.load()
     assert project.column("a", "v") == [1]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ndjson", "parquet"])
+def test_old_files_load_into_a_renamed_column_and_through_its_mask(project, suffix):
+    def write(name, key, column):
+        path = project.write(
+            f"d/{name}.{suffix}", f"id,{column}\n{key},x\n" if suffix == "csv" else json.dumps({"id": key, column: "x"})
+        )
+        if suffix == "parquet":
+            pq.write_table(pa.table({"id": [key], column: ["x"]}), path)
+
+    write("a", 1, "Email")
+    project.files("d", 'mask = { email = "hash" }')
+    project.load()
+    [(_, digest)] = project.rows()
+    write("b", 2, "contact")
+    project.files("d", 'mask = { contact = "hash" }', 'renamed_columns = { email = "contact" }')
+    assert project.actions() == ["rename_column", "load"]
+    project.load()
+    assert project.rows() == [(1, digest), (2, digest)]
+
+
+def test_a_rename_of_no_table_is_told(duck):
+    duck.write("t.csv", "a\n1\n")
+    duck.files("t.csv", 'renamed_from = "odl"')
+    assert "there is no raw.odl" in duck.plan()["warnings"][0]["message"]

@@ -4,6 +4,8 @@ import hashlib
 import json
 import shutil
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from ..harness.duck import DuckFile
@@ -215,7 +217,26 @@ def test_a_plan_keeps_its_target_and_refuses_other_flags(duck):
     duck.write("t.csv", "id\n1\n")
     duck.files("t.csv", '[targets.other]\nconnection = "out"\nloader_schema = "other"')
     save(duck, "-t", "warehouse")
-    assert "another name or target" in difference(duck, "-t", "other")
+    assert "the target `warehouse`" in difference(duck, "-t", "other")
     for flags in [["--reload", "--yes"], ["--start-cursor", "1"]]:
         assert duck.json("load", *SAVED, *flags, exit=1)["error"]["code"] == "usage"
     assert duck.load(*SAVED)["table"] == "raw.t"
+
+
+@pytest.mark.parametrize("waiting", [None, {"id": [2]}, {"id": [2], "new": ["x"]}])
+def test_parquet_files_bring_no_column_that_was_not_reviewed(project, waiting):
+    def write(name, columns):
+        pq.write_table(pa.table(columns), project.write(f"d/{name}.parquet", b""))
+
+    write("1", {"id": [1], "v": pa.array([1], pa.int32())})
+    project.files("d", 'write_strategy = "append"')
+    project.load()
+    if waiting:
+        write("2", waiting)
+    save(project)
+    project.run("apply", *SAVED)
+    for columns, told in [({"id": [3], "ssn": ["x"]}, "`ssn` as text"), ({"id": [3], "v": [2**40]}, "`v` as int")]:
+        write("3", columns)
+        assert told in difference(project)
+    write("3", {"id": [3], "v": pa.array([3], pa.int16())})
+    assert project.load(*SAVED)["rows"] == (2 if waiting else 1)

@@ -40,6 +40,26 @@ impl Naming {
     }
 }
 
+/// Tells which of the names in a table's files are one column.
+#[derive(Debug, Clone, Default)]
+pub struct Spelling {
+    pub naming: Naming,
+    /// Older files have the first name of a pair, and newer ones the second.
+    pub renames: Vec<(String, String)>,
+}
+
+impl Spelling {
+    pub fn current<'a>(&'a self, name: &'a str) -> &'a str {
+        let rename = self.renames.iter().find(|(old, _)| self.naming.apply(old) == self.naming.apply(name));
+        rename.map_or(name, |(_, new)| new)
+    }
+
+    /// Equal for the names of one column.
+    pub fn key(&self, name: &str) -> String {
+        self.naming.apply(self.current(name))
+    }
+}
+
 fn snake_case(name: &str) -> String {
     let chars: Vec<char> = name.chars().collect();
     let mut snake = String::with_capacity(name.len() + 4);

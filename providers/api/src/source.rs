@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::stream::Sink;
-use crate::{Cursor, CursorColumn, Naming, Result, SourceColumns, TableName, Window};
+use crate::{Cursor, CursorColumn, Result, SourceColumns, Spelling, TableName, Window};
 
 /// Says whether a table is wanted. The flag marks one that a pattern should pass over, such as a partition.
 pub type Wanted<'a> = dyn Fn(&TableName, bool) -> bool + Sync + 'a;
@@ -96,7 +96,9 @@ pub struct Scope {
     pub cursor: Option<CursorColumn>,
     /// The cursor column as the user spelled it, for sources that infer types.
     pub cursor_setting: Option<String>,
-    pub naming: Naming,
+    pub spelling: Spelling,
+    /// The table has a mask, so a message of the source's that may quote a value is not passed on.
+    pub hides_values: bool,
     /// The files that the table already holds.
     pub loaded_files: Vec<FileVersion>,
     pub on_file_change: OnFileChange,

@@ -41,6 +41,11 @@ impl Type {
         }
     }
 
+    /// Whether every system spells a value of it alike.
+    pub fn has_plain_form(&self) -> bool {
+        matches!(self, Self::Text | Self::Varchar(_) | Self::Uuid | Self::Date) || matches!(self.digits(), Some((_, 0)))
+    }
+
     /// Whether a column may become `other` with no consent. Each value keeps its meaning: `true` is 1, and a local
     /// time is UTC. One that is too large for `other` fails the change, and nothing is ever rounded.
     pub fn widens_to(&self, other: &Self) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use sqlload_api::stream::Sink;
-use sqlload_api::{DirectFormat, Naming, Result, Scope, SourceColumn, SourceColumns, Type};
+use sqlload_api::{DirectFormat, Result, Scope, SourceColumn, SourceColumns, Spelling, Type};
 use sqlload_formats::csv::{CsvReader, Suspicion};
 use sqlload_formats::json::JsonReader;
 use sqlload_formats::parquet::ParquetFile;
@@ -35,10 +35,10 @@ pub struct Found {
 
 pub fn find(settings: &Settings, format: Format, scope: &Scope, files: &[StoredFile], depth: Depth) -> Result<Found> {
     if format == Format::Parquet {
-        return declared(files, scope.naming);
+        return declared(files, &scope.spelling);
     }
-    let cursor = scope.cursor_setting.as_ref().map(|name| scope.naming.apply(name));
-    let mut inference = Inference { names: Names::new(scope.naming), cursor, ..Inference::default() };
+    let cursor = scope.cursor_setting.as_ref().map(|name| scope.spelling.key(name));
+    let mut inference = Inference { names: Names::new(&scope.spelling), cursor, ..Inference::default() };
     let mut notes = Vec::new();
     for file in files.iter().take(if matches!(depth, Depth::Sample) { SAMPLE_FILES } else { usize::MAX }) {
         if format == Format::Json {
@@ -56,8 +56,8 @@ pub fn find(settings: &Settings, format: Format, scope: &Scope, files: &[StoredF
     Ok(Found { columns: inference.columns(format == Format::Json), rows_per_byte, direct: None, notes })
 }
 
-fn declared(files: &[StoredFile], naming: Naming) -> Result<Found> {
-    let mut names = Names::new(naming);
+fn declared(files: &[StoredFile], spelling: &Spelling) -> Result<Found> {
+    let mut names = Names::new(spelling);
     let mut kinds: Vec<Option<(Type, &str)>> = Vec::new();
     let mut conflicts = HashMap::new();
     let (mut rows, mut bytes, mut is_direct) = (0, 0, !files.is_empty());
@@ -95,7 +95,7 @@ fn declared(files: &[StoredFile], naming: Naming) -> Result<Found> {
 /// Joins the spellings that files have for one column. Two in one file stay apart, for the planner to refuse.
 #[derive(Default)]
 struct Names {
-    naming: Naming,
+    spelling: Spelling,
     spellings: Vec<String>,
     places: HashMap<String, Vec<usize>>,
     /// The places of the current file's columns.
@@ -103,8 +103,8 @@ struct Names {
 }
 
 impl Names {
-    fn new(naming: Naming) -> Self {
-        Self { naming, ..Self::default() }
+    fn new(spelling: &Spelling) -> Self {
+        Self { spelling: spelling.clone(), ..Self::default() }
     }
 
     fn start_file(&mut self) {
@@ -112,7 +112,8 @@ impl Names {
     }
 
     fn place(&mut self, name: &str) -> usize {
-        let alike = self.places.entry(self.naming.apply(name)).or_default();
+        let name = self.spelling.current(name);
+        let alike = self.places.entry(self.spelling.key(name)).or_default();
         let free = alike.iter().copied().filter(|place| !self.in_file.contains(place));
         let place = free.min_by_key(|place| self.spellings[*place] != name).unwrap_or_else(|| {
             alike.push(self.spellings.len());
@@ -152,7 +153,7 @@ impl Inference {
     fn meet(&mut self, names: &[String]) {
         for name in &names[self.names.in_file.len()..] {
             if self.names.place(name) == self.columns.len() {
-                let is_cursor = self.cursor.as_ref() == Some(&self.names.naming.apply(name));
+                let is_cursor = self.cursor.as_ref() == Some(&self.names.spelling.key(name));
                 self.columns.push((Evidence::new(is_cursor), Suspicion::default()));
             }
         }

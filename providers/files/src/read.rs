@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sqlload_api::stream::{Checkpoint, Chunk, Origin, Rows, Sink};
-use sqlload_api::{Commits, DirectFormat, Error, Field, FileVersion, Fit, Naming, Read, Result, SourceColumns};
+use sqlload_api::{Commits, DirectFormat, Error, Field, FileVersion, Fit, Read, Result, SourceColumns, Spelling};
 use sqlload_formats::csv::CsvReader;
 use sqlload_formats::json::JsonReader;
 use sqlload_store::StoredFile;
@@ -73,7 +73,7 @@ fn read_commit(
     let announced = columns::find(settings, format, &read.scope, files, depth)?.columns;
     let fields = Handle::current().block_on(sink.columns(announced.clone()))?;
     let is_settled = matches!(depth, Depth::Whole(_));
-    let layout = Layout { fields, announced, naming: read.scope.naming, key: read.key.clone(), is_settled };
+    let layout = Layout { fields, announced, spelling: read.scope.spelling.clone(), key: read.key.clone(), is_settled };
     let mut versions = Vec::new();
     for file in files {
         let version = FileVersion { path: file.name.clone(), version: file.version()? };
@@ -96,7 +96,7 @@ fn read_commit(
 pub struct Layout {
     pub fields: Arc<[Field]>,
     announced: SourceColumns,
-    naming: Naming,
+    spelling: Spelling,
     key: Vec<String>,
     /// The types come from every value, not from a sample.
     is_settled: bool,
@@ -114,14 +114,14 @@ pub enum Slot {
 impl Layout {
     /// `taken` are the slots of the file's earlier columns.
     pub fn slot(&self, name: &str, taken: &[Slot]) -> Slot {
-        let key = self.naming.apply(name);
+        let key = self.spelling.key(name);
         let find = |is_it: &dyn Fn(&str) -> bool| {
             let field = self.fields.iter().position(|field| is_it(&field.source)).map(Slot::Field);
             let is_excluded =
                 || self.announced.columns.iter().any(|column| column.kind.is_some() && is_it(&column.name));
             field.or_else(|| is_excluded().then_some(Slot::Excluded))
         };
-        match find(&|known| known == name).or_else(|| find(&|known| self.naming.apply(known) == key)) {
+        match find(&|known| known == name).or_else(|| find(&|known| self.spelling.key(known) == key)) {
             Some(slot @ Slot::Field(field)) if taken.contains(&slot) || self.is_placeholder(field) => Slot::Unplanned,
             found => found.unwrap_or(Slot::Unplanned),
         }
@@ -136,9 +136,9 @@ impl Layout {
 
     /// Without the key, all the rows of a file would have NULL for it, and count as one.
     pub fn check_key<'n>(&self, file: &str, names: impl Iterator<Item = &'n String>) -> Result<()> {
-        let names: Vec<String> = names.map(|name| self.naming.apply(name)).collect();
+        let names: Vec<String> = names.map(|name| self.spelling.key(name)).collect();
         let mut key = self.fields.iter().filter(|field| self.key.contains(&field.name));
-        let Some(missing) = key.find(|field| !names.contains(&self.naming.apply(&field.source))) else { return Ok(()) };
+        let Some(missing) = key.find(|field| !names.contains(&self.spelling.key(&field.source))) else { return Ok(()) };
         Err(Error::bad_data("unknown_column", format!("{file} has no key column `{}`", missing.source))
             .help("add the column to the file, or leave the file out with `pattern`"))
     }

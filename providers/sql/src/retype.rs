@@ -54,6 +54,7 @@ impl Retype<'_> {
         Some(match self.to {
             Type::Text | Type::Json => return None,
             _ if *from == Type::Bool && is_number(self.to) => return None,
+            Type::SmallInt | Type::Int32 | Type::Int if self.is_from_text() => format!("{after} = {before}"),
             Type::Varchar(_) => format!("{after} = {before}"),
             Type::Bool if is_number(from) => format!("{name} IN (0, 1)"),
             Type::Float32 | Type::Float if let Some((_, scale)) = from.digits() => {

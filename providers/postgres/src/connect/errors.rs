@@ -9,6 +9,8 @@ use tokio_postgres::error::DbError;
 use super::Server;
 use super::tls::Mode;
 
+const REJECTED_VALUE: &str = "rejected_value";
+const DATABASE_ERROR: &str = "database_error";
 const TLS_HELP: &str = "give the server's authority as `sslrootcert`, and connect by a name on its certificate; \
                         sslmode = \"require\" encrypts without verifying, and \"disable\" does neither";
 
@@ -22,7 +24,7 @@ pub fn in_use(server: &str, cause: &tokio_postgres::Error) -> Error {
             format!("lost the connection to {server}: {}", describe(cause)),
         )
         .help("what committed is kept; run again once the server is back"),
-        None => Error::new(ErrorKind::Other, "database_error", format!("{server}: {}", describe(cause))),
+        None => Error::new(ErrorKind::Other, DATABASE_ERROR, format!("{server}: {}", describe(cause))),
     }
 }
 
@@ -57,6 +59,15 @@ pub fn unreachable(server: &Server, cause: &str) -> Error {
         .help("check the host and the port, and that the server is running")
 }
 
+/// The server quotes the value that a `where`, an `sql` or a view fails on.
+pub fn without_values(error: Error) -> Error {
+    if ![REJECTED_VALUE, DATABASE_ERROR].contains(&&*error.code) {
+        return error;
+    }
+    let message = "the source failed to read the table; its words are withheld, since they may quote a masked value";
+    Error { message: message.to_owned(), ..error }.help("the server's log has them; check any `where`, `sql` or view")
+}
+
 fn from_server(server: &str, said: &DbError) -> Error {
     let state = said.code().code();
     let (kind, code, help) = match (state, state.get(..2).unwrap_or_default()) {
@@ -78,13 +89,13 @@ fn from_server(server: &str, said: &DbError) -> Error {
         ),
         (_, "22" | "23") => (
             ErrorKind::BadData,
-            "bad_value",
+            REJECTED_VALUE,
             "correct the value at the source, or pin a type that holds it in `columns`",
         ),
         (_, "42") => {
             (ErrorKind::Config, "invalid_sql", "check any `where`, `sql` or native type in this table's settings")
         }
-        _ => (ErrorKind::Other, "database_error", "the server's log may say more"),
+        _ => (ErrorKind::Other, DATABASE_ERROR, "the server's log may say more"),
     };
     let context =
         [said.detail(), said.where_()].into_iter().flatten().map(|more| format!(" ({})", more.replace('\n', " ")));

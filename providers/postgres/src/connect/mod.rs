@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use client::Client;
+pub use errors::without_values;
 pub use settings::configure;
 use sqlload_api::{Connection, Destination, Inspector, Result, Secret};
 use tokio_postgres::config::Host;

@@ -55,9 +55,11 @@ async fn within_transaction(client: &Client, alteration: &Alteration) -> Result<
     let mut order = Vec::new();
     readers_first("", &mut readers, &mut order);
     order.reverse();
+    let indexes = client.query(&bytewise_indexes(alteration)).await?;
+    // This may leave the transaction failed, so it comes last.
     let mut found = views::recreate(client, alteration, &order[1..]).await?;
     found.obstacles.extend(obstacles);
-    for row in client.query(&bytewise_indexes(alteration)).await? {
+    for row in indexes {
         let [Some(drop), Some(create)] = row.as_slice() else { continue };
         found.drop.push(drop.clone());
         found.restore.push(create.clone());
@@ -87,9 +89,13 @@ fn readers_first(view: &str, readers: &mut BTreeMap<String, Vec<String>>, order:
 /// work.
 fn of_columns(alteration: &Alteration) -> String {
     let table = format!("{}::regclass", Postgres.literal(&qualified(&alteration.table.name)));
+    // Partitions and heirs change with their parent.
+    let family = format!(
+        "ARRAY(WITH RECURSIVE f (oid) AS (SELECT {table}::oid UNION SELECT inhrelid FROM pg_inherits JOIN f ON inhparent = f.oid) TABLE f)"
+    );
     let is_one_of = |columns: Vec<&Column>| {
         format!(
-            "d.refobjsubid IN (SELECT attnum FROM pg_attribute WHERE attrelid = {table} AND attname = ANY (ARRAY[{}]::name[]))",
+            "(d.refobjid, d.refobjsubid) IN (SELECT attrelid, attnum FROM pg_attribute WHERE attrelid = ANY ({family}) AND attname = ANY (ARRAY[{}]::name[]))",
             literals(columns.iter().map(|column| &column.name))
         )
     };
@@ -99,9 +105,9 @@ fn of_columns(alteration: &Alteration) -> String {
     };
     let (all, unlike) = (alteration.retyped.iter(), alteration.retyped.iter().filter(changes_kind));
     format!(
-        "d.refclassid = 'pg_class'::regclass AND d.refobjid = {table} AND {} AND CASE d.classid \
+        "d.refclassid = 'pg_class'::regclass AND d.refobjid = ANY ({family}) AND {} AND CASE d.classid \
            WHEN 'pg_statistic_ext'::regclass THEN false \
-           WHEN 'pg_class'::regclass THEN d.objsubid > 0 OR {unlike} AND EXISTS ( \
+           WHEN 'pg_class'::regclass THEN d.objsubid > 0 OR {unlike} AND d.deptype = 'i' OR {unlike} AND EXISTS ( \
              SELECT FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid JOIN pg_am ON pg_am.oid = i.relam \
              WHERE indexrelid = d.objid AND NOT ({IS_BYTEWISE}) AND (indexprs IS NOT NULL OR indpred IS NOT NULL OR amname <> 'btree' \
                OR pg_get_indexdef(indexrelid) ~ ' COLLATE |_ops[,)]')) \

@@ -1,7 +1,7 @@
 //! Views that make way for a change of type, and come back with all that was set on them.
 
 use sqlload_api::{Alteration, Column, Dependents, Error, ErrorKind, Result};
-use sqlload_sql::{Syntax, ident};
+use sqlload_sql::{Syntax, ident, qualified};
 
 use crate::connect::Client;
 use crate::syntax::Postgres;
@@ -20,19 +20,15 @@ pub async fn recreate(client: &Client, alteration: &Alteration, oids: &[String])
         oids.join(", ")
     );
     let mut found = Dependents::default();
-    let mut schemas = vec![ident(&alteration.table.name.schema)];
-    let sql = format!(
-        "SELECT c.oid::regclass, relnamespace::regnamespace, pg_has_role(relowner, 'USAGE') {views} ORDER BY place"
-    );
+    let sql = format!("SELECT c.oid::regclass, pg_has_role(relowner, 'USAGE') {views} ORDER BY place");
     for row in client.query(&sql).await? {
-        let [Some(name), Some(schema), Some(is_ours)] = row.as_slice() else { continue };
+        let [Some(name), Some(is_ours)] = row.as_slice() else { continue };
         found.recreated.push(name.clone());
         found.denied.extend((is_ours != "t").then(|| name.clone()));
-        schemas.push(schema.clone());
     }
     found.drop = vec![format!("DROP VIEW {}", found.recreated.join(", "))];
     found.restore = client.query(&restore(&views)).await?.into_iter().flatten().flatten().collect();
-    found.obstacles.extend(first_to_break(client, alteration, &views, &schemas).await?);
+    found.obstacles.extend(first_to_break(client, alteration, &views).await?);
     Ok(found)
 }
 
@@ -58,39 +54,61 @@ fn restore(views: &str) -> String {
     )
 }
 
-/// Has the server parse each view against the new types. A `WITH` query of the same name hides the table, and each
-/// view before it, since their names are printed bare while their schemas are on the search path.
-async fn first_to_break(
-    client: &Client,
-    alteration: &Alteration,
-    views: &str,
-    schemas: &[String],
-) -> Result<Option<String>> {
-    client
-        .execute(&format!("SELECT set_config('search_path', {}, true)", Postgres.literal(&schemas.join(", "))))
-        .await?;
-    let stand_in = |column: &Column| {
+/// Has the server parse each view against the new types. A `WITH` query stands in for the table, and for each view
+/// before this one.
+async fn first_to_break(client: &Client, alteration: &Alteration, views: &str) -> Result<Option<String>> {
+    let typed = |column: &Column| {
         let kind = &alteration.retyped.iter().find(|new| new.name == column.name).unwrap_or(column).kind;
         format!("CAST(NULL AS {}) AS {}", name_of(kind), ident(&column.name))
     };
-    let columns: Vec<String> = alteration.table.columns.iter().map(stand_in).collect();
-    let mut with = format!("WITH {} AS (SELECT {})", ident(&alteration.table.name.name), columns.join(", "));
+    let columns: Vec<String> = alteration.table.columns.iter().map(typed).collect();
     let sql = format!(
-        "SELECT relnamespace::regnamespace, relname, pg_table_is_visible(c.oid), rtrim(pg_get_viewdef(c.oid), ';') {views} ORDER BY place"
+        "SELECT 0, oid::regclass, quote_ident(relname), NULL FROM pg_class WHERE oid = {}::regclass UNION ALL \
+         SELECT place, c.oid::regclass, quote_ident(relname), rtrim(pg_get_viewdef(c.oid), ';') {views} ORDER BY 1",
+        Postgres.literal(&qualified(&alteration.table.name)),
     );
+    let (mut stand_ins, mut with) = (Vec::<StandIn>::new(), Vec::new());
     for row in client.query(&sql).await? {
-        let [Some(schema), Some(name), Some(is_bare), Some(query)] = row.as_slice() else { continue };
-        let parsed = client.driver.prepare(&format!("{with} SELECT FROM ({query}) AS v")).await;
+        let Ok([Some(place), Some(name), Some(bare), query]) = <[_; 4]>::try_from(row) else { continue };
+        let query = query.unwrap_or_else(|| format!("SELECT {}", columns.join(", ")));
+        let query = stand_ins.iter().fold(query, |query, stand_in| stand_in.put_into(&query));
+        let stand_in = StandIn { name, bare, own_name: format!("_sqlload_{place}") };
+        with.push(format!("{} AS ({query})", stand_in.own_name));
+        let parsed = client.driver.prepare(&format!("WITH {} SELECT", with.join(", "))).await;
         match parsed.map_err(|cause| (cause.as_db_error().map(|said| said.message().to_owned()), client.error(cause))) {
-            Ok(_) if is_bare == "t" => with += &format!(", {} AS ({query})", ident(name)),
-            Ok(_) => {}
+            Ok(_) => stand_ins.push(stand_in),
             // A role that only plans may not see into every schema.
             Err((_, Error { kind: ErrorKind::Permission, .. })) => break,
             Err((Some(said), error)) if !error.is_retryable() => {
-                return Ok(Some(format!("the view {schema}.{name} would break ({said})")));
+                return Ok(Some(format!("the view {} would break ({said})", stand_in.name)));
             }
             Err((_, error)) => return Err(error),
         }
     }
     Ok(None)
+}
+
+struct StandIn {
+    /// With and without its schema, as the server prints it.
+    name: String,
+    bare: String,
+    own_name: String,
+}
+
+impl StandIn {
+    /// The server prints a relation after a space or a bracket, keywords in upper case, and an alias with no `AS`.
+    fn put_into(&self, query: &str) -> String {
+        let (mut done, mut end) = (String::new(), 0);
+        for (start, _) in query.match_indices(&self.name) {
+            let rest = &query[start + self.name.len()..];
+            if query[..start].ends_with([' ', '(']) && rest.chars().next().is_none_or(|c| " \n,)".contains(c)) {
+                let has_alias = rest
+                    .strip_prefix(' ')
+                    .is_some_and(|next| next.starts_with(|c: char| c.is_ascii_lowercase() || "_\"".contains(c)));
+                done += &format!("{}{} {}", &query[end..start], self.own_name, if has_alias { "" } else { &self.bare });
+                end = start + self.name.len();
+            }
+        }
+        done + &query[end..]
+    }
 }

@@ -16,9 +16,9 @@ use async_trait::async_trait;
 use snapshot::Snapshot;
 use sqlload_api::settings::Section;
 use sqlload_api::stream::Sink;
-use sqlload_api::{Connection, Discovery, Extent, Query, Read, Result, Source, Survey, Wanted, downcast};
+use sqlload_api::{Connection, Discovery, Error, Extent, Query, Read, Result, Scope, Source, Survey, Wanted, downcast};
 
-use crate::connect::Server;
+use crate::connect::{Server, without_values};
 
 pub fn configure(_: &mut Section, connection: Option<Arc<dyn Connection>>) -> Option<Arc<dyn Source>> {
     Some(Arc::new(Database(downcast(connection?)?)))
@@ -39,10 +39,18 @@ impl Source for Database {
         let snapshot = Snapshot::begin(&self.0, None, wait).await?;
         let extents = survey::survey(&snapshot, surveys).await?;
         snapshot.end().await;
-        Ok(extents)
+        Ok(extents
+            .into_iter()
+            .zip(surveys)
+            .map(|(extent, survey)| extent.map_err(|error| discreet(error, &survey.scope)))
+            .collect())
     }
 
     async fn read(&self, read: Read, sink: Sink) -> Result<()> {
-        read::read(&self.0, &read, &sink).await
+        read::read(&self.0, &read, &sink).await.map_err(|error| discreet(error, &read.scope))
     }
+}
+
+fn discreet(error: Error, scope: &Scope) -> Error {
+    if scope.hides_values { without_values(error) } else { error }
 }
