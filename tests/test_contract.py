@@ -34,6 +34,7 @@ def test_generated_columns_are_a_contract_that_changes_nothing(project, source):
     assert config.read_text() == before and list(printed["columns"]) == ["id", "total_due", "n", "ip", "tags", "phone"]
 
     assert project.json("contract", "generate", "--write")["written"]
+    config.write_text(config.read_text().rstrip())
     assert not project.json("contract", "generate", "--write")["written"]
     assert differences(project, exit=0) == []
     config.write_text(config.read_text().replace('description = "', 'contract = "enforced"\ndescription = "'))

@@ -32,8 +32,12 @@ impl Entry {
 
 /// The config with the live columns of `tables` declared in it.
 pub fn adopted(config: &str, tables: &[Comparison]) -> Result<String> {
+    let differs = |table: &&Comparison| table.differences.iter().any(|difference| difference.live.is_some());
+    let differing: Vec<&Comparison> = tables.iter().filter(differs).collect();
+    if differing.is_empty() {
+        return Ok(config.to_owned());
+    }
     let mut document: DocumentMut = config.replace("\r\n", "\n").parse().map_err(Error::internal)?;
-    let differing = tables.iter().filter(|table| table.differences.iter().any(|difference| difference.live.is_some()));
     for table in differing {
         declare(&mut document, table).ok_or_else(|| Error::internal("a source that is no table of settings"))?;
     }

@@ -312,7 +312,10 @@ impl<'a> Shaper<'a> {
 }
 
 fn clash(table: &Table, first: &str, second: &str, name: &str) -> Error {
+    let is_renamed =
+        table.is_files() && table.settings.renamed_columns.entries().iter().any(|(_, new)| new.value == second);
     let help = match first == second {
+        true if is_renamed => "a file has both of the names in `renamed_columns`: remove the setting, or one column",
         true => "rename one at the source",
         false => "leave one out with `exclude_columns`, or keep both with naming = \"source\" on the target",
     };

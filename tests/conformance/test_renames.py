@@ -56,12 +56,12 @@ def test_a_renamed_table_still_knows_its_files_and_masks(project):
     assert project.refusal()["code"] == "needs_reload"
 
 
-def test_a_rename_onto_a_name_that_exists_is_told_and_not_done(project):
-    project.write("t.csv", "a,b\n1,2\n")
+def test_a_rename_onto_a_name_that_exists_is_told_and_not_done(project, source):
+    source.execute("CREATE TABLE t AS SELECT 1 AS a, 2 AS b")
     for name in ["old", "t"]:
-        project.files("t.csv", f'table_name = "{name}"')
+        project.table(f'table_name = "{name}"')
         project.load()
-    project.files("t.csv", 'renamed_from = "old"', 'renamed_columns = { a = "b" }')
+    project.table('renamed_from = "old"', 'renamed_columns = { a = "b" }')
     plan = project.plan()
     assert len(plan["warnings"]) == 2 and [note["table"] for note in plan["drift"]] == ["raw.old"]
     assert project.actions() == ["load"]
@@ -120,3 +120,9 @@ def test_a_rename_of_no_table_is_told(duck):
     duck.write("t.csv", "a\n1\n")
     duck.files("t.csv", 'renamed_from = "odl"')
     assert "there is no raw.odl" in duck.plan()["warnings"][0]["message"]
+
+
+def test_a_file_with_both_names_is_refused(duck):
+    duck.write("t.csv", "a,b\n1,2\n")
+    duck.files("t.csv", 'renamed_columns = { a = "b" }')
+    assert "renamed_columns" in duck.refusal()["help"]
