@@ -90,17 +90,15 @@ pub async fn of_query(snapshot: &Snapshot, from: &str) -> Result<Vec<Described>>
 /// bytes mean the same on each.
 async fn describe(snapshot: &Snapshot, seed: &str) -> Result<HashMap<String, Vec<Described>>> {
     let sql = format!(
-        "WITH RECURSIVE a (relation, place, name, declared, size) AS ({seed}), \
-         c (declared, size, kind, modifier) AS (SELECT DISTINCT declared, size, declared, size FROM a \
-           UNION ALL SELECT declared, size, typbasetype, typtypmod FROM c JOIN pg_type ON oid = kind AND typtype = 'd'), \
-         types (declared, size, spelled, is_array, is_built_in) AS MATERIALIZED ( \
-           SELECT declared, size, format_type(kind, modifier), e.oid IS NOT NULL, \
-             v.oid < 10000 AND v.typtype IN ('b', 'r', 'm') AND v.typsend::oid <> 0 \
-               AND v.typname !~ '^(reg|pg_(node|nd|dep|mcv|brin))' \
-           FROM c JOIN pg_type AS t ON t.oid = kind AND t.typtype <> 'd' \
-             LEFT JOIN pg_type AS e ON e.typarray = t.oid JOIN pg_type AS v ON v.oid = coalesce(e.oid, t.oid)) \
-         SELECT relation, name, spelled, is_array, is_built_in, (SELECT scale(0::money::numeric)) \
-         FROM a JOIN types USING (declared, size) ORDER BY relation, place"
+        "WITH RECURSIVE c (relation, place, name, kind, modifier) AS ( \
+           ({seed}) UNION ALL SELECT relation, place, name, typbasetype, typtypmod FROM c JOIN pg_type ON oid = kind AND typtype = 'd') \
+         SELECT relation, name, format_type(kind, modifier), e.oid IS NOT NULL, \
+           v.oid < 10000 AND v.typtype IN ('b', 'r', 'm') AND v.typsend::oid <> 0 \
+             AND v.typname !~ '^(reg|pg_(node|nd|dep|mcv|brin))', \
+           scale(0::money::numeric) \
+         FROM c JOIN pg_type AS t ON t.oid = kind AND t.typtype <> 'd' \
+           LEFT JOIN pg_type AS e ON e.typarray = t.oid JOIN pg_type AS v ON v.oid = coalesce(e.oid, t.oid) \
+         ORDER BY relation, place"
     );
     let mut relations: HashMap<String, Vec<Described>> = HashMap::new();
     for row in snapshot.query(&sql).await? {
