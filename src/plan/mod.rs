@@ -23,7 +23,7 @@ pub use load::columns as loaded_columns;
 pub use retype::alteration;
 pub use saved::{Replay, STALE_PLAN};
 pub use shape::{Shape, resolve};
-use sqlload_api::{Alteration, Error, RUN_LOG, TableName, toml_key};
+use sqlload_api::{Alteration, Error, Extent, Progress, RUN_LOG, TableName, toml_key};
 pub use strategy::Writing;
 pub use wire::*;
 
@@ -180,7 +180,11 @@ impl Planner<'_> {
             errors.push(diff::schema_changes_forbidden("create_schema, since there is no run log"));
         }
         errors.extend(rights::missing(table, &diff, live, self.request.rights));
+        self.add_notes(table, &diff, live, &progress, extent);
+        Ok((diff.steps.into_iter().chain([load]).collect(), errors))
+    }
 
+    fn add_notes(&mut self, table: &Table, diff: &Diff, live: &Live, progress: &Progress, extent: &Extent) {
         let current = table.current(&live.catalog);
         let old_name =
             table.old_name.as_ref().filter(|_| current.is_none() && table.settings.renamed_from.own().is_some());
@@ -188,13 +192,12 @@ impl Planner<'_> {
         let of_renames = current.iter().flat_map(|current| &current.warnings).chain(&no_old);
         let warnings =
             diff.shape.warnings.iter().chain(&diff.writing.warnings).chain(&extent.warnings).chain(of_renames);
-        let warnings = warnings.cloned().chain(load::warnings(table, &progress));
+        let warnings = warnings.cloned().chain(load::warnings(table, progress));
         self.plan.warnings.extend(warnings.map(|message| note(table, None, &message)));
-        self.plan.drift.extend(current.iter().flat_map(|current| drift::columns(table, &diff, current)));
+        self.plan.drift.extend(current.iter().flat_map(|current| drift::columns(table, diff, current)));
         let ignored = diff.shape.ignored().filter_map(|column| table.destination_name(column).ok());
         let why = "is new, and is left out by on_schema_change = \"ignore\"";
         self.plan.skipped.extend(ignored.map(|column| note(table, Some(&column), why)));
-        Ok((diff.steps.into_iter().chain([load]).collect(), errors))
     }
 }
 
