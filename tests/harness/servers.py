@@ -16,7 +16,8 @@ import psycopg
 PASSWORD = "s3cr3t p@ss/word"
 # Both servers refuse to run as root.
 OWNER = "nobody" if os.geteuid() == 0 else None
-QUICK = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "64MB"}
+# Autovacuum would write behind the back of a test that counts writes.
+QUICK = {"autovacuum": "off", "fsync": "off", "full_page_writes": "off", "shared_buffers": "64MB"}
 
 
 def program(name):
